@@ -1,0 +1,5 @@
+"""Time series as images: Gramian angular fields and recurrence plots in one fused kernel."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
