@@ -1,0 +1,123 @@
+"""The one check of series and labels, for every estimator and command."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fusiongaf.data.dataset import Split
+from fusiongaf.data.gaps import gaps_of, interpolate, join_padded, lengths_of
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Series that are ready to image."""
+
+    X: np.ndarray
+    """(N, d, n), contiguous, float32 or float64. Finite up to each length and NaN after it."""
+    lengths: np.ndarray
+    """(N,), int64."""
+    filled: int
+    """How many values were interpolated."""
+
+
+def prepare(X: Any) -> Prepared:
+    """Check series, measure their lengths and interpolate their gaps.
+
+    `X` is an array (N, n) or (N, d, n), a list of series (n,) or (d, n) of any lengths, or a Split.
+    It is never changed, and it is not copied when it is already in form.
+    """
+    split = X if isinstance(X, Split) else Split(as_array(X))
+    if 0 in split.shape:
+        raise ValueError(f"expected at least one series, channel and time step, got shape {split.shape}.")
+    values = np.ascontiguousarray(as_floats(split.X))
+    finite = np.isfinite(values).all(axis=2)
+    if finite.all():
+        return Prepared(values, np.full(len(values), values.shape[2], np.int64), 0)
+
+    _refuse(np.isinf(values).any(axis=2), split, "holds infinity", "Write NaN for a missing value.")
+    lengths = series_lengths(split)
+    gaps = gaps_of(values, lengths)
+    if split.windows:
+        values = split.windows.build(filled=True)
+    elif gaps.any():
+        values = values.copy()
+        for series, channel in np.argwhere(gaps.any(axis=2)):
+            interpolate(values[series, channel, : lengths[series]])
+    _refuse(np.isnan(values[:, :, 0]), split, "is all NaN", "Leave out that series or that channel.")
+    return Prepared(values, lengths, int(gaps.sum()))
+
+
+def series_lengths(split: Split) -> np.ndarray:
+    """Each series' length. A window is always whole: NaN at its end is a gap."""
+    return np.full(len(split), split.shape[2], np.int64) if split.windows else lengths_of(split.X)
+
+
+def as_array(X: Any) -> np.ndarray:
+    """Series as floats (N, d, n), the shorter ones padded with NaN."""
+    if hasattr(X, "toarray"):
+        raise TypeError("sparse input is not supported; pass X.toarray().")
+    listed = isinstance(X, list | tuple) or (getattr(X, "dtype", None) == np.dtype(object) and X.ndim == 1)
+    if listed and len(X) and all(np.ndim(series) in (1, 2) for series in X):
+        parts = [np.atleast_2d(as_floats(series))[None] for series in X]
+        for index, part in enumerate(parts):
+            if part.shape[1] != parts[0].shape[1]:
+                raise ValueError(
+                    f"series {index} has {part.shape[1]} channels and series 0 has {parts[0].shape[1]}. "
+                    "Each series is (n,) or (d, n), with time last."
+                )
+        return join_padded(parts)
+    values = as_floats(X)
+    if values.ndim not in (2, 3):
+        raise ValueError(
+            f"expected series of shape (N, n) or (N, d, n), got {values.shape}. "
+            "Reshape your data: a single series x is x[None]."
+        )
+    return values[:, None] if values.ndim == 2 else values
+
+
+def as_floats(values: Any) -> np.ndarray:
+    """Numbers as float32 where that loses nothing of their type, and otherwise as float64."""
+    array = np.asarray(values)
+    if array.dtype.kind in "cmM":
+        raise ValueError(f"{'Complex' if array.dtype.kind == 'c' else 'Date and time'} data not supported in a series.")
+    narrow = array.dtype.kind in "biuf" and np.can_cast(array.dtype, np.float32)
+    try:
+        array = array.astype(np.float32 if narrow else np.float64, copy=False)
+    except ValueError as error:
+        raise ValueError(f"series must hold numbers: {error}") from error
+    return np.where(values.mask, np.nan, array) if np.ma.isMaskedArray(values) else array
+
+
+def encode_labels(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes and each label's int64 position among them, so that `classes[codes]` is `y`.
+
+    Given the `classes` of a training set, it encodes by those, and refuses any other label.
+    """
+    if y is None:
+        raise ValueError("there are no labels: y is None. For a table, name their column with label=.")
+    labels = np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(f"expected one label for each series, got y of shape {labels.shape}.")
+    try:
+        missing = (labels != labels) | (np.equal(labels, np.array(None)) if labels.dtype == object else False)
+        if missing.any():
+            raise ValueError(f"the label of series {missing.argmax()} is missing (NaN or None).")
+        found, codes = np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"labels must be all text or all numbers, with none missing: {error}") from error
+    if classes is None:
+        return found, codes.astype(np.int64)
+    position = {label: index for index, label in enumerate(classes.tolist())}
+    if unknown := [label for label in found.tolist() if label not in position]:
+        raise ValueError(f"labels {unknown} are not among the classes {classes.tolist()}.")
+    return classes, np.array([position[label] for label in found.tolist()], np.int64)[codes]
+
+
+def _refuse(faulty: np.ndarray, split: Split, fault: str, advice: str) -> None:
+    if faulty.any():
+        series, channel = np.argwhere(faulty)[0]
+        which = f"series {series}" if split.starts is None else f"the window at row {split.starts[series]}"
+        raise ValueError(f"{which} {fault} in {split.channels[channel]}. {advice}")
