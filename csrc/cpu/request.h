@@ -1,0 +1,45 @@
+// What to paint, and how two states are compared.
+#pragma once
+
+#include <type_traits>
+
+#include "simd.h"
+
+enum Norm { L1, L2, LINF };
+enum Rule { RAW, NORMALIZED, FIXED, POINT, DISTANCE };
+enum Pixel { FLOAT32, BFLOAT16, FLOAT16 };
+
+struct Request {
+  Index size, fields, gasf, gadf, rp;  // each field's plane, or -1
+  Index dimension, delay;
+  int norm, rule;
+  double level, floor, ceiling;
+  int pixel, channels_last;
+
+  bool binary() const { return rule >= FIXED; }
+  Index states(Index length) const { return length - (dimension - 1) * delay; }
+};
+
+// A "measure" is the distance, or under L2 its square: it orders pairs as the distance does, with no root.
+template <Norm NORM>
+inline Floats first_term(Floats gap) { return NORM == L2 ? gap * gap : magnitude(gap); }
+
+template <Norm NORM>
+inline Floats add_term(Floats measure, Floats gap) {
+  return NORM == LINF ? larger(measure, magnitude(gap)) : measure + first_term<NORM>(gap);
+}
+
+template <auto VALUE>
+using Constant = std::integral_constant<decltype(VALUE), VALUE>;
+
+// Calls visit(norm, dimension) with compile-time constants. The usual dimensions are unrolled; 0 stands for the rest.
+template <class Visit>
+inline void with_metric(const Request& request, Visit visit) {
+  if (request.dimension == 1) return visit(Constant<LINF>(), Constant<1>());
+  if (request.norm == L1) return visit(Constant<L1>(), Constant<0>());
+  if (request.norm == LINF) return visit(Constant<LINF>(), Constant<0>());
+  request.dimension == 3 ? visit(Constant<L2>(), Constant<3>()) : visit(Constant<L2>(), Constant<0>());
+}
+
+template <class Visit>
+inline void with_flag(bool flag, Visit visit) { flag ? visit(Constant<true>()) : visit(Constant<false>()); }

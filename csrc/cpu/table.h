@@ -1,0 +1,131 @@
+// The line table: all that an image's rows and columns need to know of a series, in 3 + 2m numbers a line.
+#pragma once
+
+#include "request.h"
+#include "select.h"
+#include "series.h"
+
+// Vectors that straddle no cache line, and no zeroing: every user writes before it reads.
+class Buffer {
+  float* data;
+
+ public:
+  explicit Buffer(Index count) : data(new (std::align_val_t(64)) float[count]) {}
+  Buffer(const Buffer&) = delete;
+  ~Buffer() { operator delete[](data, std::align_val_t(64)); }
+  operator float*() const { return data; }
+};
+
+// The two samples that each line blends, and the later one's weight. Whole numbers keep them exact.
+struct Taps {
+  Index length = 0;
+  std::vector<Index> early, late;
+  std::vector<float> weight;
+
+  void fit(Index new_length, Index size) {
+    if (new_length == length) return;
+    length = new_length;
+    const Index lines = whole_vectors(size);
+    early.resize(lines), late.resize(lines), weight.resize(lines);
+    for (Index line = 0; line < lines; ++line) {
+      const Index position = larger<Index>((2 * smaller(line, size - 1) + 1) * length - size, 0);
+      early[line] = position / (2 * size);
+      late[line] = smaller(early[line] + 1, length - 1);
+      weight[line] = float(position % (2 * size)) / float(2 * size);
+    }
+  }
+};
+
+struct Table {
+  float* entries;
+  Index pitch;
+  float gain = 1, limit = 0;
+  bool blends = true;  // false when each line is one state
+
+  float* cos() const { return entries; }
+  float* sin() const { return entries + pitch; }
+  float* weight() const { return entries + 2 * pitch; }
+  float* early(Index k) const { return entries + (3 + 2 * k) * pitch; }
+  float* late(Index k) const { return entries + (4 + 2 * k) * pitch; }
+  static Index entry_count(const Request& request) { return 3 + 2 * request.dimension; }
+};
+
+// Eight samples of a series, clamped and scaled, less `origin`.
+template <class Sample>
+inline Floats gather(const Sample* x, Index stride, const Index* at, const Frame& frame, double origin) {
+  typedef double Doubles __attribute__((vector_size(32)));
+  const Doubles low = Doubles{} + frame.low, high = Doubles{} + frame.high;
+  Floats result;
+  for (int half = 0; half < LANES; half += 4, at += 4) {
+    const Doubles raw = {double(x[at[0] * stride]), double(x[at[1] * stride]), double(x[at[2] * stride]), double(x[at[3] * stride])};
+    const Doubles scaled = smaller(larger(raw, low), high) * frame.scale - origin;
+    for (int lane = 0; lane < 4; ++lane) result[half + lane] = float(scaled[lane]);
+  }
+  return result;
+}
+
+HOT static void tabulate_angles(const Series& series, const Frame frame, const Taps& taps, const Request& request, const Table table) {
+  const float width = float(request.ceiling - request.floor), under = float(1 + request.floor), over = float(1 - request.ceiling);
+  series.typed([&](auto x) {
+    struct Polar { Floats cos, sin; };
+    const auto polar = [&](const Index* at) {
+      // 1 - cos² cancels near the extremes; (1 + cos)(1 - cos), each measured from its own end, does not.
+      const Floats above = gather(x, series.stride, at, frame, frame.low * frame.scale);
+      const Floats below = float(frame.span == 0) - gather(x, series.stride, at, frame, frame.high * frame.scale);
+      const Floats share = above / (above + below), rest = below / (above + below);
+      const Floats plus = under + share * width, minus = over + rest * width;
+      return Polar{(plus - minus) / 2 + (frame.bad ? NAN : 0.f), root(plus * minus)};
+    };
+    for (Index line = 0; line < table.pitch; line += LANES) {
+      const Polar early = polar(&taps.early[line]), late = polar(&taps.late[line]);
+      const Floats weight = load(&taps.weight[line]);
+      store(table.cos() + line, early.cos + (late.cos - early.cos) * weight);
+      store(table.sin() + line, early.sin + (late.sin - early.sin) * weight);
+    }
+  });
+}
+
+HOT static void tabulate_states(const Series& series, const Frame frame, const Taps& taps, const Request& request, const Table table) {
+  std::copy(taps.weight.begin(), taps.weight.end(), table.weight());
+  series.typed([&](auto x) {
+    for (Index k = 0; k < request.dimension; ++k, x += request.delay * series.stride)
+      for (Index line = 0; line < table.pitch; line += LANES) {
+        store(table.early(k) + line, gather(x, series.stride, &taps.early[line], frame, frame.origin));
+        store(table.late(k) + line, gather(x, series.stride, &taps.late[line], frame, frame.origin));
+      }
+  });
+}
+
+// Fills tables, and keeps what one series can leave to the next.
+class Tabulator {
+  Taps sample_taps, state_taps;
+  Selector selector;
+
+  void fill_recurrence(const Series& series, const Frame& frame, const Request& request, Table& table, int threads) {
+    state_taps.fit(request.states(series.length), request.size);
+    tabulate_states(series, frame, state_taps, request, table);
+    table.blends = state_taps.length != request.size;
+    if (request.binary()) {
+      double limit = request.rule == FIXED ? request.level * frame.scale : selector.threshold(series, frame, request, threads);
+      // Rounding must not split a tie: neither in the sum, nor in whole numbers too far apart for float32.
+      limit = limit * (1 + 0x1p-18) + (series.wide && frame.scale <= 0x1p-24 ? 0x1p-22 : 0);
+      table.limit = float(request.norm == L2 ? limit * limit : limit);
+      table.gain = 1;
+    } else {
+      const double m = double(request.dimension), diameter = request.norm == L1 ? m : request.norm == L2 ? std::sqrt(m) : 1;
+      table.gain = frame.scale == 0 ? 0 : float(1 / (request.rule == RAW ? frame.scale : frame.span * diameter));
+    }
+    if (frame.bad) table.gain = NAN;
+  }
+
+ public:
+  void fill(const Series& angular, const Series& embedded, const Request& request, Table& table, int threads) {
+    const Frame frame(angular, threads);
+    if (request.gasf >= 0 || request.gadf >= 0) {
+      sample_taps.fit(angular.length, request.size);
+      tabulate_angles(angular, frame, sample_taps, request, table);
+    }
+    if (request.rp >= 0)
+      fill_recurrence(embedded, embedded.data == angular.data ? frame : Frame(embedded, threads), request, table, threads);
+  }
+};
