@@ -2,6 +2,21 @@
 
 from fusiongaf.data.dataset import Dataset, Split
 from fusiongaf.data.generated import motions, two_patterns
+from fusiongaf.data.loading import load
+from fusiongaf.data.splitting import HoldOut, hold_out
+from fusiongaf.data.summary import summarize
 from fusiongaf.data.validation import Prepared, encode_labels, prepare
 
-__all__ = ["Dataset", "Prepared", "Split", "encode_labels", "motions", "prepare", "two_patterns"]
+__all__ = [
+    "Dataset",
+    "HoldOut",
+    "Prepared",
+    "Split",
+    "encode_labels",
+    "hold_out",
+    "load",
+    "motions",
+    "prepare",
+    "summarize",
+    "two_patterns",
+]

@@ -1,0 +1,1 @@
+"""Readers for the archives' formats and for NumPy's."""

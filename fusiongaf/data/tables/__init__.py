@@ -1,0 +1,1 @@
+"""Tables to series: CSV and its kin, workbooks and Parquet."""

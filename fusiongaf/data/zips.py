@@ -1,0 +1,31 @@
+"""Zips are read in place and never unpacked, so no member can write anywhere."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import IO
+
+from fusiongaf.data.options import File, fault
+
+LIMIT_BYTES = 4 << 30
+
+
+def open_zip(file: File) -> zipfile.Path:
+    """The top folder of a zip, which may itself be in a zip."""
+    source = file if isinstance(file, Path) else io.BytesIO(file.read_bytes())
+    check_size(source, file)
+    archive = zipfile.ZipFile(source)
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise fault(file, None, "the zip has a password. Unpack it, and load the folder.")
+    archive.filename = str(file)
+    return zipfile.Path(archive)
+
+
+def check_size(source: Path | IO[bytes], name: object) -> None:
+    """Refuse a zip, or a workbook or .npz that is one, past the limit. zipfile reads no more than a member declares."""
+    if zipfile.is_zipfile(source):
+        with zipfile.ZipFile(source) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size > LIMIT_BYTES:
+            message = f"would unpack to {size / 2**30:.1f} GiB, past the limit of {LIMIT_BYTES / 2**30:g} GiB."
+            raise fault(name, None, f"{message} If you trust it, unpack it yourself and load what it holds.")
