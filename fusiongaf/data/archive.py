@@ -20,8 +20,9 @@ UCI_URLS = {
 }
 _OTHER_NAMES = {
     "har": ("uci har dataset", "human+activity+recognition+using+smartphones"),
-    "roomoccupancy": ("occupancy_estimation", "room+occupancy+estimation"),
+    "roomoccupancy": ("occupancy_estimation.csv", "room+occupancy+estimation"),
 }
+RETRIES = 1
 _TIMEOUT_SECONDS = 30
 
 
@@ -52,7 +53,7 @@ def _in_data_folder(name: str) -> Path | None:
         raise FileNotFoundError(f"FUSIONGAF_DATA is {setting!r}, which is not a folder.")
     names = (name, *_OTHER_NAMES.get(name, ()))
     # NAME.npz is not among these: an array under an archive set's name is someone's own preparation of it.
-    wanted = [f"{stem}{ending}" for stem in names for ending in ("", ".zip", ".csv")]
+    wanted = [f"{stem}{ending}" for stem in names for ending in ("", ".zip")]
     wanted += [f"{name}_train{suffix}" for suffix in (".ts", ".tsv", ".arff", ".txt")]
     for pattern in ("*", "*/*", "*/*/*"):
         entries = {entry.name.lower(): entry for entry in sorted(root.glob(pattern), reverse=True)}
@@ -77,8 +78,9 @@ def _fetch(name: str, record: str | None) -> Path:
     ):
         try:
             for url, checksum, target in downloads:
-                download = _download if checksum else _download_zip
-                pooch.retrieve(url, checksum, target.name, cache, downloader=download)  # Renames once it is whole.
+                # Pooch moves a download into the cache only once it is whole and checked.
+                store = pooch.Pooch(cache, "", {target.name: checksum}, {target.name: url}, retry_if_failed=RETRIES)
+                store.fetch(target.name, downloader=_download if checksum else _download_zip)
             return result
         except (OSError, ValueError, zipfile.BadZipFile) as error:
             failures.append(str(error).rstrip("."))

@@ -12,7 +12,7 @@ MISSING = frozenset(
     | {"missing", "#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 )
 _NO_LABEL = {"", "?", "nan", "n/a", "#n/a", "<na>"}  # "None", "NA" and "-" can each be the name of a class.
-_NUMBER = re.compile(r"[-+−]?(?:(?:\d{1,3}(?:[,.'’\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?(?:(?:\d+|\d{1,3}(?:[,.'’\s]\d{3})+)(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _THOUSAND = r"[-+]?[1-9]\d{0,2}%s\d{3}"  # 1,234 and 1.234 can be read two ways.
 
 
@@ -28,7 +28,8 @@ def decimal_mark(columns: Sequence[Sequence[str]], separator: str = "") -> str |
     """The decimal mark that these columns of numbers use, or None if they show none."""
     doubtful: list[tuple[str, Sequence[str]]] = []
     for column in columns:
-        for cell in column:
+        joined = "".join(column)
+        for cell in column if "." in joined or "," in joined else ():
             if ("." in cell or "," in cell) and is_number(cell):
                 mark, other = (".", ",") if cell.rfind(".") > cell.rfind(",") else (",", ".")
                 if not re.fullmatch(_THOUSAND % re.escape(mark), cell):
@@ -98,7 +99,11 @@ def to_labels(spellings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """
     cells = [unicodedata.normalize("NFC", cell.strip()) for cell in spellings]
     missing = np.array([is_missing(cell) for cell in cells])
-    present = [cell for cell, absent in zip(cells, missing, strict=True) if not absent]
+    present = [
+        unicodedata.normalize("NFKC", cell).replace("−", "-")
+        for cell, absent in zip(cells, missing, strict=True)
+        if not absent
+    ]
     if present and all(re.fullmatch(r"[-+]?(0|[1-9]\d{0,14})([.,]\d*)?([eE][-+]?\d+)?", cell) for cell in present):
         numbers = np.zeros(len(cells))
         numbers[~missing] = [float(cell.replace(",", ".")) for cell in present]
@@ -119,17 +124,19 @@ class Categories:
         self._codes: list[np.ndarray] = []
 
     def add(self, cells: pl.Series, lines: np.ndarray) -> None:
-        heads = np.arange(len(cells))
+        runs: np.ndarray | int = 1
         if len(cells) > 4096:  # Python then sees one cell of each run of equal ones.
             heads = cells.ne_missing(cells.shift()).scatter(0, True).arg_true().to_numpy()
-        codes = []
-        for cell, line in zip(cells.gather(heads).to_list(), lines[heads].tolist(), strict=True):
-            code = self.spellings.setdefault(cell or "", len(self.spellings))
-            if code == len(self.first_lines):
-                self.first_lines.append(line)
-            codes.append(code)
-        narrow = np.array(codes, np.min_scalar_type(len(self.spellings)))
-        self._codes.append(np.repeat(narrow, np.diff(heads, append=len(cells))))
+            cells, lines, runs = cells.gather(heads), lines[heads], np.diff(heads, append=len(cells))
+        listed = (cells.fill_null("") if cells.has_nulls() else cells).to_list()
+        row = 0
+        for cell in dict.fromkeys(listed):
+            if cell not in self.spellings:
+                row = listed.index(cell, row)
+                self.spellings[cell] = len(self.spellings)
+                self.first_lines.append(int(lines[row]))
+        codes = np.fromiter(map(self.spellings.__getitem__, listed), np.min_scalar_type(len(self.spellings)))
+        self._codes.append(np.repeat(codes, runs))
 
     def codes(self) -> np.ndarray:
         """Each row's position in `spellings`."""

@@ -128,6 +128,8 @@ def _read_file(file: File, options: Options) -> list[Split]:
         raise fault(file, None, f"cannot read {suffix} files. The formats are {', '.join(SUFFIXES)}.")
     options.allow(file, *_ROW_OPTIONS, "header", "skip", "encoding")
     table = open_text(file, options)
-    if table.names is None and options.label is None and not options.window and file.stem.endswith(("_TRAIN", "_TEST")):
+    # The UCR archive's files have the label first. Half of such a name makes that likely, and all of it sure.
+    hints = (suffix in (".tsv", ".txt"), file.stem.endswith(("_TRAIN", "_TEST")))
+    if all(hints) and table.names is None and options.label is None and not options.window:
         options = replace(options, label=next(column for column, cells in enumerate(table.sample) if any(cells)))
-    return [read_table(table, options, 0 if suffix in (".tsv", ".txt") else None)]
+    return [read_table(table, options, 0 if any(hints) else None)]

@@ -66,7 +66,8 @@ def load(
     else:
         from fusiongaf.data.files import read_source
 
-        splits = read_source(*_resolve(path, options))
+        path, options = _resolve(path, options)
+        splits = read_source(path, options)
     train, *test = splits
     return Dataset(train, test[0] if test else None, re.sub(r"(?i)_train$", "", path.absolute().stem))
 

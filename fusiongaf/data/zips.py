@@ -17,6 +17,9 @@ def open_zip(file: File) -> zipfile.Path:
     archive = zipfile.ZipFile(source)
     if any(member.flag_bits & 1 for member in archive.infolist()):
         raise fault(file, None, "the zip has a password. Unpack it, and load the folder.")
+    for name in archive.namelist():
+        if name.startswith("/") or "//" in name or ".." in name.split("/"):
+            raise fault(file, None, f"the zip's member {name!r} points outside it.")
     archive.filename = str(file)
     return zipfile.Path(archive)
 

@@ -26,10 +26,12 @@ def read_arrays(file: File, options: Options) -> list[Split]:
         channels = [str(name) for name in np.ravel(arrays.pop("channels", []))]
         parts = [part for part in ("train", "test") if any(part in key.lower() for key in arrays)] or [""]
         splits = [_take(arrays, part, channels, options) for part in parts]
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, MemoryError) as error:
         message = str(error)
         if "pickle" in message:
-            message = "not an array of numbers or text. Python objects are never unpickled: save a NaN-padded array."
+            message = (
+                "this is not plain NumPy data, and nothing is unpickled. Save floats padded with NaN, and str labels."
+            )
         raise fault(file, None, message) from error
     unused = (f"arrays left out: {', '.join(arrays)}",) if arrays else ()
     return [replace(split, notes=split.notes + unused) for split in splits]

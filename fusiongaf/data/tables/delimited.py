@@ -2,8 +2,8 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -15,15 +15,17 @@ from fusiongaf.data.options import File, Options, fault
 from fusiongaf.data.tables.layout import Layout, find_layout, find_separator
 from fusiongaf.data.tables.table import Block, name_of
 
+_TWO_NUMBERS = re.compile(r"\d\"?[,;|\s]+\"?[-+.]?\d")
+
 
 def head(lines: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Enough lines to see a table's form: 200, or fewer that are long."""
-    taken, long = [], 0
+    """Enough lines to see a table's form: some 30 rows, fewer if they are long, and more if they may be a preamble."""
+    taken, size = [], 0
     for number, line in lines:
         if line.strip(" \t,;"):
             taken.append((number, line))
-            long += len(line) > 500
-            if len(taken) == 200 or long == 6:
+            size += min(len(line), 500) + 100 if _TWO_NUMBERS.search(line) else 15
+            if size > 3500:
                 break
     return taken
 
@@ -86,28 +88,33 @@ class Delimited:
         separator, width = self.layout.separator, len(self.sample)
         if self.decimal == "," and b"." in data:
             return None
-        types: list[pl.DataType] = [pl.String()] * width
-        number = pl.Float64()
-        for column in numbers:
-            types[column] = number
-        with suppress(pl.exceptions.PolarsError):
-            columns = pl.read_csv(
+        quoted, keys = self.layout.quote.encode() in data, list(map(str, range(width)))
+        schema: dict[str, pl.DataType] = dict.fromkeys(keys, pl.Float64())
+        others = {*range(width)}.difference(numbers)
+        schema.update((keys[column], pl.String()) for column in others)
+        try:
+            frame = pl.read_csv(
                 data,
                 has_header=False,
                 separator=separator,
-                quote_char=self.layout.quote if self.layout.quote.encode() in data else None,
-                schema=dict(zip(map(str, range(width)), types, strict=True)),
+                quote_char=self.layout.quote if quoted else None,
+                schema=schema,
                 decimal_comma=self.decimal == ",",
-            ).get_columns()
-            values = pl.DataFrame([columns[column] for column in numbers]).to_numpy(order="c", writable=True)
-            count = len(values)
-            if self.layout.quote.encode() in data and count != text.count(data, "\n"):
-                return None
-            if not ragged and columns[-1].has_nulls() and text.count(data, separator) != count * (width - 1):
-                return None
-            if np.isfinite(values).all() or not (np.isinf(values).any() or np.isnan(values).all(axis=1).any()):
-                return Block(values, {column: columns[column] for column in texts}, np.arange(first, first + count))
-        return None
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        count = len(frame)
+        if quoted and count != text.count(data, "\n"):
+            return None
+        if not ragged and frame[keys[-1]].has_nulls() and text.count(data, separator) != count * (width - 1):
+            return None
+        cells = {column: frame.drop_in_place(keys[column]) for column in others}
+        values = frame.to_numpy(order="c", writable=True)
+        if not np.isfinite(values).all() and (np.isinf(values).any() or np.isnan(values).all(axis=1).any()):
+            return None
+        if (ordered := sorted(numbers)) != list(numbers):
+            values = values.take(np.searchsorted(ordered, numbers), axis=1)
+        return Block(values, cells, np.arange(first, first + count))
 
     def _read_cells(self, first: int, data: bytes, numbers: Sequence[int], texts: Sequence[int], ragged: bool) -> Block:
         cells, counts, lines = self._split(first, text.decode(self.file, first, data))
@@ -123,7 +130,8 @@ class Delimited:
             numbers = [*numbers, *range(width, used.max(initial=0))]
         elif (wrong := (used > width) | (counts < (0 if ragged else width))).any():
             row = wrong.argmax()
-            raise self.fault(lines[row], f"expected {width} fields, found {counts[row]}.")
+            first_cell = cells[int(starts[row])][:40]
+            raise self.fault(lines[row], f"expected {width} fields, found {counts[row]}, from {first_cell!r} on.")
 
         def pick(columns: Sequence[int]) -> pl.Series:
             at = np.array(columns)
@@ -133,7 +141,7 @@ class Delimited:
 
         def fault_at(index: int, message: str) -> ValueError:
             row, column = divmod(index, len(numbers))
-            if self.names is None and lines[row] == self.layout.rows[0][0]:
+            if self.names is None and "not a number" in message and lines[row] == self.layout.rows[0][0]:
                 message += " If this row is a header, pass header=True."
             return self.fault(lines[row], f"in {name_of(self, numbers[column])!r}, {message}")
 

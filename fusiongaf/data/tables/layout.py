@@ -4,11 +4,11 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from fusiongaf.data.cells import is_missing, is_number
 from fusiongaf.data.options import fault
-from fusiongaf.data.tables.names import role_of
+from fusiongaf.data.tables.names import role_of, words
 from fusiongaf.data.tables.times import is_time
 
 Row = tuple[int, list[str]]
@@ -40,7 +40,7 @@ def split_rows(lines: Sequence[tuple[int, str]], separator: str, quote: str = '"
 
 def find_separator(lines: Sequence[tuple[int, str]], decimal: str | None) -> str:
     """The separator that leaves the most numbers in the last lines. Ties go to the rarer mark: 1,5;2,5."""
-    lines = [(number, text[:400]) for number, text in lines if re.search(r"\d", text)][-3:]
+    lines = list(islice(((number, text[:400]) for number, text in reversed(lines) if re.search(r"\d", text)), 3))
     text = "".join(text for _, text in lines)
     marks = [mark for mark in "\t;|," if mark in text and (mark != "," or decimal != "," or '"' in text)]
     if marks == ["\t"]:
@@ -54,23 +54,29 @@ def find_separator(lines: Sequence[tuple[int, str]], decimal: str | None) -> str
 
 def find_layout(file: object, lines: Sequence[tuple[int, str]], separator: str, header: bool | None) -> Layout:
     """Tell the header and the data from titles, export details and rows of units."""
-    rows = split_rows(lines, separator)
+    try:
+        rows = split_rows(lines, separator)
+    except csv.Error as error:
+        raise fault(file, lines[0][0], f"the lines from here on are not a table ({error}).") from error
     if not rows:
         raise fault(file, None, "the file is empty.")
     wordy = [not any(is_number(cell) or is_time(cell) for cell in cells) for _, cells in rows]
     if all(wordy):
-        raise fault(file, rows[0][0], "found no row of numbers from here on. For a long preamble, pass skip=.")
+        raise fault(
+            file, rows[0][0], "there is no row of numbers below this one. If a long preamble hides them, pass skip=."
+        )
     filled = [len(cells) - cells.count("") for _, cells in rows]
-    full = sorted(count for count, words in zip(filled, wordy, strict=True) if not words)[wordy.count(False) // 2]
-    wide = [words and count >= min(full, max(2, full / 2)) for words, count in zip(wordy, filled, strict=True)]
+    full = sorted(count for count, text in zip(filled, wordy, strict=True) if not text)[wordy.count(False) // 2]
+    wide = [text and count >= min(full, max(2, full / 2)) for text, count in zip(wordy, filled, strict=True)]
 
     def is_detail(index: int) -> bool:
         """A line such as `Rate,50` or `Exported 2024-01-31` above the table."""
         cells = rows[index][1]
-        if filled[index] > max(2, full / 2) and not cells[0].startswith("#"):
+        narrow, comment = filled[index] <= max(2, full / 2), cells[0].startswith("#")
+        if not (narrow or comment) or is_number(cells[0]):
             return False
-        above_header = any(wide[index + 1 :]) and not any(wide[:index] if filled[index] >= full else ())
-        return not is_number(cells[0]) and (above_header or not any(map(is_number, cells)) or cells[0][:1] == "#")
+        above_header = any(wide[index + 1 :]) and not (filled[index] >= full and any(wide[:index]))
+        return above_header or (filled[index] < full and (comment or not any(map(is_number, cells))))
 
     start = next((index for index in range(len(rows)) if not wordy[index] and not is_detail(index)), wordy.index(False))
     above = [index for index in range(start) if wide[index]]
@@ -84,7 +90,10 @@ def find_layout(file: object, lines: Sequence[tuple[int, str]], separator: str, 
         raise fault(file, rows[-1][0], "there are no rows below the header.")
     skipped = [row for index, row in enumerate(rows[:start]) if index != best]
     notes = [f"line {line} is not data: {' '.join(filter(None, cells))[:60]!r}" for line, cells in skipped]
-    return Layout(separator, None if best is None else rows[best][1], rows[start:], notes)
+    names = None if best is None else rows[best][1]
+    if names:  # NumPy writes its header as a comment.
+        names = names[1:] if names[0] == "#" and separator == " " else [names[0].removeprefix("# "), *names[1:]]
+    return Layout(separator, names, rows[start:], notes)
 
 
 def _worth(cells: list[str]) -> tuple[int, int]:
@@ -95,17 +104,17 @@ def _is_numeric_header(file: object, rows: list[Row]) -> bool:
     """Whether a first row with numbers in it names the columns, as `label,0,1,2` and `class,400.5,401` do."""
     (line, first), below = rows[0], [cells for _, cells in rows[1:]]
     ends = {*range(min(4, len(first))), *range(max(0, len(first) - 4), len(first))}
-    words = [column for column in ends if not is_number(first[column]) and not is_missing(first[column])]
-    under = {column: [cells[column] for cells in below if column < len(cells)] for column in words}
-    if any(
-        role_of(first[column]) and first[column].lower() != "run" and first[column] not in under[column]
-        for column in words
-    ):
+    texts = [column for column in ends if not is_number(first[column]) and not is_missing(first[column])]
+    under = {column: [cells[column] for cells in below if column < len(cells)] for column in texts}
+    # "run", "patient" and "day" are as likely to be classes as the names of columns.
+    named = [at for at in texts if role_of(first[at]) in ("label", "time") or "id" in words(first[at])]
+    if any(first[column] not in under[column] for column in named):
         return bool(below)
-    ramps = [_is_ramp(cells) for cells in (first, *below[:2])]
-    if not below or not ramps[0] or any(ramps[1:]):
+    if any(first[column] in under[column] for column in texts) or any(map(is_missing, first[1:-1])):
         return False
-    if first[0] == "" or any(is_number(cell) for column in words for cell in under[column]):
+    if not below or not _is_ramp(first) or any(map(_is_ramp, below[:2])):
+        return False
+    if first[0] == "" or any(is_number(cell) for column in texts for cell in under[column]):
         return True
     raise fault(file, line, "is this row a header or a series? Pass header=True or header=False.")
 

@@ -33,18 +33,18 @@ def role_of(name: str) -> Role | None:
         return None
     if found & _LABEL and found <= _LABEL | _LABEL_EXTRA:
         return "label"
-    if "timestamp" in found or (found & _TIME and found <= _TIME | _TIME_EXTRA and not re.search(r"\d", name)):
-        return "time"
-    if found <= _TIME_PART and not re.search(r"\d", name):
-        return "time part"
-    if found & {"id", "uuid"} or (found <= _GROUP | _COUNTER and ("unnamed" in found or not re.search(r"\d", name))):
+    if found & {"id", "uuid", "unnamed"}:
         return "id"
-    return None
+    if re.search(r"\d", name):  # time_0 and sample_0 are steps of a series.
+        return None
+    if "timestamp" in found or (found & _TIME and found <= _TIME | _TIME_EXTRA):
+        return "time"
+    return "time part" if found <= _TIME_PART else "id" if found <= _GROUP | _COUNTER else None
 
 
 def hints_at(role: Literal["label", "time"], name: str) -> bool:
     """Whether the name could be of that role, if its values agree: `fault_class`, `sample_time`."""
-    more = {"y", "state", "status", "fault", "outcome", "condition"} if role == "label" else {"ts", "sec", "ms"}
+    more = {"y", "state", "status", "fault", "outcome", "condition"} if role == "label" else {"ts", "uptime"}
     return bool(set(words(name)) & (more | (_LABEL if role == "label" else _TIME - {"t"})))
 
 

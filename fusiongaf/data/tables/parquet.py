@@ -23,7 +23,7 @@ class Parquet:
             self.frame = pl.scan_parquet(file if isinstance(file, Path) else file.read_bytes(), glob=False)
             self.schema = self.frame.collect_schema()
             self.names: list[str] | None = self.schema.names()
-            head = self.frame.head(max(6, min(200, 20_000 // max(1, len(self.schema))))).collect()
+            head = self.frame.head(30).collect()
             self.sample = [tuple(_spell(column).fill_null("").str.strip_chars()) for column in head]
         if head.is_empty():
             raise self.fault(None, "the file has no rows.")

@@ -1,6 +1,7 @@
 """A table to a Split: one series for each row, or windows over the rows."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -52,14 +53,28 @@ class _Reading:
             values.append(block.values)
             lines.append(block.lines)
         rows = join_padded(values)
-        labels, keys = self._labels(rows, strays), self._keys(len(rows))
-
+        self._refuse_long(*rows.shape)
         X = rows.reshape(len(rows), len(channels) or 1, -1)
         lengths = lengths_of(X)
         if not lengths.all():
             raise self.table.fault(np.concatenate(lines)[lengths.argmin()], "this row has no values.")
+        labels, keys = self._labels(rows, strays), self._keys(len(rows) - 1)
         y, groups = (coded.values[coded.codes] if coded else None for coded in (labels, keys[0] if keys else None))
         return Split(np.ascontiguousarray(X[:, :, : lengths.max()]), y, groups, channels)
+
+    def _refuse_long(self, rows: int, width: int) -> None:
+        """A recording read without `window` would pass for many short series, with its sensors as their steps."""
+        if self.options.columns or width >= 64:
+            return
+        names = [self.table.names[column] for column in self.roles.values] if self.table.names else []
+        sensors = len({re.sub(r"[\d.,-]", "", name) for name in names}) > max(1, width // 4)
+        tall, timed = rows >= 100 and width < 12, bool(self.roles.times)
+        if width == 1 or (timed and (sensors or tall)) or (tall and sensors):
+            raise self.table.fault(
+                None,
+                "this looks like one row for each time step. Pass window= to cut it into series, "
+                "or, if each row is a series, name its steps with columns=.",
+            )
 
     def _arrange_steps(self) -> tuple[list[str], list[int]]:
         """Order a wide table's columns by channel and step. Return the channels' names, and the columns of no step."""
@@ -74,19 +89,6 @@ class _Reading:
         families = {stem: sorted(members) for stem, members in numbered(names).items()}
         steps = {tuple(number for number, _ in members) for members in families.values()}
         regular = len(steps) == 1 and sum(map(len, families.values())) == len(names)
-        if not self.options.columns:
-            many_rows, few_columns = len(table.sample[0]) >= 100, len(roles.values) < 12
-            unnumbered = not any(character.isdigit() for character in "".join(names[:1] + names[-1:]))
-            if (
-                len(roles.values) == 1
-                or (roles.times and (len(roles.values) < 64 and not regular and bool(names)))
-                or (many_rows and few_columns and (roles.times or (names and unnumbered)))
-            ):
-                raise table.fault(
-                    None,
-                    "this looks like one row for each time step. Pass window= to cut it into series, "
-                    "or, if each row is a series, name its steps with columns=.",
-                )
         counted = regular and (first := next(iter(steps)))[0] <= 1 and first == tuple(range(first[0], first[-1] + 1))
         if not counted or any(re.search(r"-$|lag", stem, re.IGNORECASE) for stem in families):
             return [], strays
@@ -111,7 +113,7 @@ class _Reading:
                 times.add(block)
         values = np.frombuffer(readings).reshape(-1, len(roles.values))
         clocks = times.clocks(self.options.dayfirst) if times else []
-        labels, keys = self._labels(values, []), self._keys(len(values))
+        labels, keys = self._labels(values, []), self._keys(len(values) / 2)
 
         if empty := [column for column, any_value in zip(roles.values, seen, strict=True) if not any_value]:
             if self.options.columns or not seen.any():
@@ -132,7 +134,7 @@ class _Reading:
         self._refuse_totals()
         label = roles.label
         if label is None and self.options.label is None:
-            texts = [at for at in roles.texts if at in self.categories and self._repeats(at, len(values), 0.8)]
+            texts = [at for at in roles.texts if at in self.categories and self._repeats(at, 0.8 * len(values))]
             suspects = [] if self.options.columns else [*self._whole(strays), *self._label_like(values)]
             if len(texts) > 1 or (suspects and not texts):
                 raise which_label(table, texts or suspects)
@@ -150,9 +152,9 @@ class _Reading:
         self.notes.append(f"labels from {name_of(table, label)}")
         return coded
 
-    def _keys(self, rows: int) -> list[Coded]:
+    def _keys(self, most: float) -> list[Coded]:
         """The columns that group rows, the coarsest first: a split by subject keeps each subject's trials together."""
-        ids = [column for column in self.roles.ids if column in self.categories and self._repeats(column, rows, 0.5)]
+        ids = [column for column in self.roles.ids if column in self.categories and self._repeats(column, most)]
         ids.sort(key=lambda column: len(self.categories[column].spellings))
         keys: list[Coded] = []
         for column in ids if self.roles.group is None else [self.roles.group]:
@@ -171,10 +173,17 @@ class _Reading:
         categories = self.categories[column]
         labels, missing = to_labels(list(categories.spellings))
         blank = categories.first_lines[missing.argmax()] if missing.any() else None
-        return Coded.of(labels, missing, categories.codes()), blank
+        coded = Coded.of(labels, missing, categories.codes())
+        alike: dict[str, str] = {}
+        for value in coded.values.tolist() if coded.values.dtype.kind == "U" else ():
+            key = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+            if alike.setdefault(key, value) != value:
+                self.notes.append(f"in {name_of(self.table, column)}, {alike[key]!r} and {value!r} count as two")
+        return coded, blank
 
-    def _repeats(self, column: int, rows: int, share: float) -> bool:
-        return 1 < sum(bool(cell.strip()) for cell in self.categories[column].spellings) <= share * rows
+    def _repeats(self, column: int, most: float) -> bool:
+        """Whether a column has several distinct values, and no more than `most`."""
+        return 1 < sum(bool(cell.strip()) for cell in self.categories[column].spellings) <= most
 
     def _whole(self, columns: Sequence[int]) -> list[int]:
         return [at for at in columns if all(re.fullmatch(r"-?\d+([.,]0*)?", cell) for cell in self.table.sample[at])]

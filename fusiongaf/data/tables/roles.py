@@ -12,6 +12,8 @@ from fusiongaf.data.tables.names import hints_at, is_counter, odd_ones, role_of,
 from fusiongaf.data.tables.table import Table, name_of
 from fusiongaf.data.tables.times import is_time
 
+_NEARLY_A_NUMBER = re.compile(r"\W*\d[\d.,]*(?:e[-+]?\d+)?(?:\W*$|\s|°)|\d+[.,]\d+[^\d.,]|[-+]?inf$", re.IGNORECASE)
+
 
 @dataclass
 class Roles:
@@ -36,7 +38,7 @@ def assign(table: Table, options: Options, default_label: int | None) -> Roles:
         for option, wanted in (("label", options.label), ("group", options.group), ("time", options.time))
     )
     picked = [find(table, wanted, "columns") for wanted in options.columns or ()]
-    if len({*picked, label} - {None}) < len(picked) + (label is not None):
+    if label in picked or len(set(picked)) < len(picked):
         raise table.fault(None, "columns= names a column twice, or names the label.")
     roles = Roles(picked.copy(), label, group, [] if time is None else [time])
     taken = {label, group, time, *picked}
@@ -48,10 +50,12 @@ def assign(table: Table, options: Options, default_label: int | None) -> Roles:
             continue
         name = table.names[column] if table.names else None
         role = role_of(name) if name else "id" if name == "" and column == 0 else None
+        if role == "id" and name and "unnamed" not in name.lower() and _varies(table, column):
+            role = None  # NO is also a gas, and Id a current.
         kind = _kind(cells)
         if kind == "empty" and not name and not any(cells) and (name == "" or not roles.values):
             continue  # A margin beside the table.
-        if role == "time" or kind == "time" or (name and hints_at("time", name) and _rises(cells)):
+        if role == "time" or kind == "time" or _passes_for_time(table, column, options):
             roles.left_out[column] = "time"
             if options.time is None and kind in ("number", "time"):
                 roles.times.append(column)
@@ -74,7 +78,8 @@ def assign(table: Table, options: Options, default_label: int | None) -> Roles:
 
 def find(table: Table, wanted: Column, option: str) -> int:
     """The position of a column given by name, in any letter case and spacing, or by position."""
-    names = [name_of(table, column) for column in range(len(table.sample))]
+    width = len(table.sample)
+    names = [name_of(table, column) for column in range(width)] if isinstance(wanted, str) else table.names or []
     if isinstance(wanted, str):
         for spell in (str, _fold):
             target = spell(wanted)
@@ -82,10 +87,10 @@ def find(table: Table, wanted: Column, option: str) -> int:
                 if len(matches) > 1:
                     raise table.fault(None, f"columns {matches} are all named {wanted!r}. Give {option}= a position.")
                 return matches[0]
-    if re.fullmatch(r"-?\d+", str(wanted)) and -len(names) <= int(wanted) < len(names):
-        return int(wanted) % len(names)
+    if re.fullmatch(r"-?\d+", str(wanted)) and -width <= int(wanted) < width:
+        return int(wanted) % width
     if table.names is None:
-        known = f"There is no header, so give a position from 0 to {len(names) - 1}, or pass header=True."
+        known = f"There is no header, so give a position from 0 to {width - 1}, or pass header=True."
     elif near := difflib.get_close_matches(str(wanted), names):
         known = f"Did you mean {' or '.join(map(repr, near))}?"
     else:
@@ -103,9 +108,9 @@ def _find_label(table: Table, options: Options, taken: set[int | None], default:
     if default is not None and default < 0:
         return None if (last := len(table.names) + default) in taken else last
     free = {column: name for column, name in enumerate(table.names) if column not in taken}
-    named = [column for column, name in free.items() if role_of(name) == "label" and not _varies(table, column)]
-    if len(named) > 1:
-        named = [column for column in named if _fold(free[column]) == "label"] or named
+    named = [column for column, name in free.items() if _fold(name) == "label"] or [
+        column for column, name in free.items() if role_of(name) == "label" and not _varies(table, column)
+    ]
     if not named and not any(words(name)[-1:] == ["x"] and not re.search(r"\d", name) for name in table.names):
         named = [column for column, name in free.items() if name.lower() == "y" and not _varies(table, column)]
     if not named and options.window is None and options.columns is None:
@@ -141,7 +146,7 @@ def which_label(table: Table, columns: Sequence[int]) -> ValueError:
 
 
 def _kind(cells: Sequence[str]) -> str:
-    if is_number(cells[0]) and is_number(cells[-1]):
+    if is_number(cells[-1]) and (cells[0][-1:].isdecimal() or is_missing(cells[0])):
         return "number"
     present = [cell for cell in cells if not is_missing(cell)]
     if not present:
@@ -149,7 +154,7 @@ def _kind(cells: Sequence[str]) -> str:
     if 2 * sum(map(is_time, present)) > len(present):
         return "time"
     # Numbers with a unit or a typing slip are refused by their line, not left out as text.
-    numeric = sum(bool(re.match(r"[-+−$€£<>~]?\.?\d[\d.,]*(?![\w-])|[-+]?inf$|\d+e", cell, re.I)) for cell in present)
+    numeric = sum(bool(_NEARLY_A_NUMBER.match(cell)) for cell in present)
     return "number" if 2 * numeric >= len(present) else "text"
 
 
@@ -162,6 +167,16 @@ def _varies(table: Table, column: int) -> bool:
     """Whether a column holds fractions that seldom repeat, as readings do and labels do not."""
     numbers = _numbers(list(dict.fromkeys(table.sample[column][:30])))
     return any(number % 1 for number in numbers) and 2 * len(numbers) > len(table.sample[column][:30])
+
+
+def _passes_for_time(table: Table, column: int, options: Options) -> bool:
+    """Whether a column keeps rising, and is named like a time or is the only such one of a recording with no header."""
+    if table.names:
+        name = table.names[column]
+        return hints_at("time", name) and not re.search(r"\d", name) and _rises(table.sample[column])
+    if column or not options.window or len(table.sample) == 1:
+        return False
+    return _rises(table.sample[0]) and not any(map(_rises, table.sample[1:]))
 
 
 def _rises(cells: Sequence[str]) -> bool:

@@ -19,7 +19,7 @@ def open_workbook(file: File, options: Options) -> Delimited:
     check_size(stream, file)
     stream.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(stream)
+        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
         name = options.sheet or _sheet_of_numbers(file, book)
         if name not in book.sheet_names:
             raise fault(file, None, f"there is no sheet {name!r}; the sheets are {book.sheet_names}.")

@@ -1,0 +1,60 @@
+"""Real files, from the folder that FUSIONGAF_DATA names."""
+
+import csv
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from fusiongaf.data import load, prepare
+
+
+def test_every_archive_set_has_its_published_shape(samples):
+    for row in csv.DictReader((samples / "index.csv").read_text().splitlines()):
+        data = load(row["name"].upper())
+        X = np.concatenate([data.train.X, data.test.X])
+        found = [len(data.train), len(data.test), X.shape[1], len(set(data.train.y))]
+        assert found == [int(row[key]) for key in ("train", "test", "channels", "classes")], row["name"]
+        shortest, longest = map(int, row["length"].split("-"))
+        assert X.shape[2] == longest
+        if shortest == longest:
+            assert np.isnan(X).sum() == int(row["missing"])
+        else:
+            assert prepare(X).lengths.min() == shortest
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [
+        *((folder, "Chinatown") for folder in ("arff", "ts_univariate", "txt_spaces", "tsv", "zip")),
+        ("arff_relational", "BasicMotions"),
+        ("ts_multivariate", "BasicMotions"),
+        ("ts_missing", "DodgerLoopDay"),
+        ("ts_unequal", "PickupGestureWiimoteZ"),
+    ],
+)
+def test_every_format_of_a_set_gives_the_same_arrays(samples, folder, name):
+    reference = load(name).splits
+    for part, split in load(samples / "formats" / folder).splits.items():
+        assert_array_equal(split.X, reference[part].X)
+        assert split.y.tolist() == reference[part].y.tolist()
+
+
+def test_the_other_formats(samples):
+    coffee = np.loadtxt(samples / "formats/txt_commas/Coffee_TEST.txt", delimiter=",")
+    assert_array_equal(load(samples / "formats/txt_commas").test.X[:, 0], coffee[:, 1:])
+    assert load(samples / "formats/ts_timestamps").train.X[2].tolist() == [[4, 0, 1, 11]]
+    har = load(samples / "formats/uci_har_layout").test
+    assert_array_equal(
+        har.X[:, 4], np.loadtxt(samples / "formats/uci_har_layout/test/Inertial Signals/body_gyro_y_test.txt")
+    )
+    assert load(samples / "har.npz").test.groups.shape == (2996,)
+
+
+def test_room_occupancy_in_one_call(samples):
+    path = samples / "Occupancy_Estimation.csv"
+    split = load(path, window=30).train
+    table = np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(2, 19))
+    assert_array_equal(split.X, [table[start : start + 30, :16].T for start in split.starts])
+    assert (len(split), set(split.y)) == (334, {0, 1, 2, 3})
+    assert_array_equal(load("RoomOccupancy").train.X, split.X)
