@@ -54,6 +54,7 @@ FORMS = {
     "trailing separator": table(end=",\n"),
     "short rows": table().replace(",,\n", "\n"),
     "title": "Trial 7, left wrist\n\n" + table(),
+    "title with commas": "Trial 7, room 2, 2024\n" + table(),
     "details": "Exported,2024-01-31\nRate,50\n# 4 series\n" + table(),
     "long preamble": "".join(f"Setting {number},on\n" for number in range(80)) + table(),
     "separator line": "sep=;\n" + table(";"),
@@ -141,6 +142,11 @@ def test_what_is_left_out_is_noted(read):
     }
 
 
+def test_a_header_that_counts_the_columns(read):
+    split = read("0,1,2,3,4,5,species\n" + "0.5,1,7,2,9,4,oak\n0.1,3,2,8,1,6,elm\n" * 2)
+    assert (split.shape, split.y.tolist()) == ((4, 1, 6), ["oak", "elm"] * 2)
+
+
 def test_numbered_families_are_channels(read):
     split = read("x_1,z_1,x_2,z_2,label\n1,2,3,4,a\n5,6,7,8,b\n")
     assert (split.channels, split.X[0].tolist()) == (["x", "z"], [[1, 3], [2, 4]])
@@ -158,6 +164,7 @@ def test_a_file_may_have_no_labels(read, content, name):
     [
         ("0,1,2\n0.5,0.1,0.7\n0.3,0.9,0.2\n", "header=True", {"header": True}, [0.5, 0.1, 0.7]),
         ("0.5,0.1,0.7,1\n0.3,0.9,0.2,2\n", "label=3", {"label": -1}, [0.5, 0.1, 0.7]),
+        ("1,5,3,4\n1,4,4,7\n2,3,5,3\n2,5,3,4\n", "label=0", {"label": 0}, [5, 3, 4]),
         ("t0,t1,t2,kind\n0.5,0.1,0.7,1\n0.3,0.9,0.2,2\n", "label='kind'", {"label": "KIND"}, [0.5, 0.1, 0.7]),
         ("class,target,t0,t1\na,b,1,2\n", "label='class' or label='target'", {"label": "target"}, [1, 2]),
         ('label,t0,t1\na,"1,234",7\n', "decimal=", {"decimal": "."}, [1234, 7]),

@@ -69,6 +69,12 @@ SPELLINGS = {
     "two columns": ("Date,Time", "%Y/%m/%d,%H:%M:%S"),
     "clock first": ("Time,Date", "%H:%M,%d-%b-%Y"),
     "compact date": ("Date,Time", "%Y%m%d,%H:%M"),
+    "compact": ("timestamp", "%Y%m%d%H%M%S"),
+    "compact iso": ("timestamp", "%Y%m%dT%H%M"),
+    "parts": ("year,month,day,hour,minute", "%Y,%m,%d,%H,%M"),
+    "duration": ("time", lambda moment: f"{(moment - datetime(2024, 1, 31)).days} days {moment:%H:%M:%S}"),
+    "minutes and seconds": ("time", lambda at: f"{MOMENTS[0] + (at - MOMENTS[0]) / 70:%M:%S.%f}"),
+    "no zeros": ("Date,Time", lambda at: f"{at.month}/{at.day}/{at.year},{at.hour}:{at.minute:02}"),
     "epoch": ("timestamp_ms", lambda moment: (moment - datetime(1970, 1, 1)) // timedelta(milliseconds=1)),
     "serial": ("Date", lambda moment: (moment - datetime(1899, 12, 30)) / timedelta(days=1)),
     "seconds": ("Time (s)", lambda moment: (moment - MOMENTS[0]).total_seconds()),
@@ -159,6 +165,15 @@ def test_with_no_clock_a_group_that_returns_is_a_new_recording(read):
 def test_a_headerless_recording(read):
     split = read("".join(f"{row + 90 * (row > 4)} {row % 3 / 7} {row % 2 / 3}\n" for row in range(9)), window=2)
     assert (split.starts.tolist(), split.channels) == ([0, 2, 5, 7], ["column_1", "column_2"])
+
+
+def test_one_column_with_decimal_commas(read):
+    assert read("level\n1,5\n2\n-0,25\n", window=3).X.tolist() == [[[1.5, 2, -0.25]]]
+
+
+def test_a_switch_is_a_sensor_and_a_first_row_may_be_all_missing(read):
+    split = read("v,door,label\nNA,NA,a\n0.5,True,a\n0.7,false,a\n", window=3)
+    assert_array_equal(split.X, [[[np.nan, 0.5, 0.7], [np.nan, 1, 0]]])
 
 
 def test_unlabelled_rows_and_empty_columns_are_noted(read):

@@ -130,8 +130,10 @@ class Delimited:
             numbers = [*numbers, *range(width, used.max(initial=0))]
         elif (wrong := (used > width) | (counts < (0 if ragged else width))).any():
             row = wrong.argmax()
-            first_cell = cells[int(starts[row])][:40]
-            raise self.fault(lines[row], f"expected {width} fields, found {counts[row]}, from {first_cell!r} on.")
+            message = f"expected {width} fields, found {counts[row]}, from {cells[int(starts[row])][:40]!r} on."
+            if self.names and lines[row] == self.layout.rows[0][0]:
+                message += " If a title was taken for the header, pass over it with skip=."
+            raise self.fault(lines[row], message)
 
         def pick(columns: Sequence[int]) -> pl.Series:
             at = np.array(columns)

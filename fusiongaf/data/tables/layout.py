@@ -40,6 +40,12 @@ def split_rows(lines: Sequence[tuple[int, str]], separator: str, quote: str = '"
 
 def find_separator(lines: Sequence[tuple[int, str]], decimal: str | None) -> str:
     """The separator that leaves the most numbers in the last lines. Ties go to the rarer mark: 1,5;2,5."""
+    if (
+        len(lines) > 1
+        and not re.search(r"[,;\t|]|^[-\d]", lines[0][1])
+        and all(re.fullmatch(r"-?\d+(,\d+)?", text) for _, text in lines[1:])
+    ):
+        return "\t"  # One named column, with decimal commas.
     lines = list(islice(((number, text[:400]) for number, text in reversed(lines) if re.search(r"\d", text)), 3))
     text = "".join(text for _, text in lines)
     marks = [mark for mark in "\t;|," if mark in text and (mark != "," or decimal != "," or '"' in text)]
@@ -60,7 +66,7 @@ def find_layout(file: object, lines: Sequence[tuple[int, str]], separator: str, 
         raise fault(file, lines[0][0], f"the lines from here on are not a table ({error}).") from error
     if not rows:
         raise fault(file, None, "the file is empty.")
-    wordy = [not any(is_number(cell) or is_time(cell) for cell in cells) for _, cells in rows]
+    wordy = [not _has_readings(cells) for _, cells in rows]
     if all(wordy):
         raise fault(
             file, rows[0][0], "there is no row of numbers below this one. If a long preamble hides them, pass skip=."
@@ -73,15 +79,15 @@ def find_layout(file: object, lines: Sequence[tuple[int, str]], separator: str, 
         """A line such as `Rate,50` or `Exported 2024-01-31` above the table."""
         cells = rows[index][1]
         narrow, comment = filled[index] <= max(2, full / 2), cells[0].startswith("#")
-        if not (narrow or comment) or is_number(cells[0]):
+        if is_number(cells[0]) or not (narrow or comment or 2 * sum(map(is_number, cells)) < filled[index] < full):
             return False
         above_header = any(wide[index + 1 :]) and not (filled[index] >= full and any(wide[:index]))
         return above_header or (filled[index] < full and (comment or not any(map(is_number, cells))))
 
     start = next((index for index in range(len(rows)) if not wordy[index] and not is_detail(index)), wordy.index(False))
     above = [index for index in range(start) if wide[index]]
-    # Of a header and its row of units, the header has more distinct cells, or else more familiar ones.
-    best = max(above, key=lambda index: _worth(rows[index][1]), default=None)
+    # A header has more distinct or more familiar cells than a row of units, and no blank line parts it from the data.
+    best = max(above, key=lambda at: (*_worth(rows[at][1]), rows[at][0] - at), default=None)
     if header is False:
         best, start = None, min([start, *above])
     elif best is None and (header or _is_numeric_header(file, rows[start:])):
@@ -94,6 +100,12 @@ def find_layout(file: object, lines: Sequence[tuple[int, str]], separator: str, 
     if names:  # NumPy writes its header as a comment.
         names = names[1:] if names[0] == "#" and separator == " " else [names[0].removeprefix("# "), *names[1:]]
     return Layout(separator, names, rows[start:], notes)
+
+
+def _has_readings(cells: list[str]) -> bool:
+    if any(is_number(cell) or is_time(cell) for cell in cells):
+        return True
+    return 2 * sum(is_missing(cell) and cell.strip("-–—") != "" for cell in cells) > len(cells)
 
 
 def _worth(cells: list[str]) -> tuple[int, int]:
@@ -114,7 +126,8 @@ def _is_numeric_header(file: object, rows: list[Row]) -> bool:
         return False
     if not below or not _is_ramp(first) or any(map(_is_ramp, below[:2])):
         return False
-    if first[0] == "" or any(is_number(cell) for column in texts for cell in under[column]):
+    counts_columns = len(first) > 6 and "1" in first[:3] and any(re.search(r"[.,]\d", cell) for cell in below[0])
+    if counts_columns or first[0] == "" or any(is_number(cell) for column in texts for cell in under[column]):
         return True
     raise fault(file, line, "is this row a header or a series? Pass header=True or header=False.")
 

@@ -14,12 +14,12 @@ _LABEL = _set("label labels class classes target category activity gesture occup
 _LABEL_EXTRA = _set("id name code type true val value room count")
 _TIME = _set("time timestamp datetime date t epoch elapsed seconds millis milliseconds zeit datum")
 _TIME_EXTRA = _set("stamp s sec secs ms us µs ns min h utc gmt local unix iso step")
-_TIME_PART = _set("year month day hour minute second weekday")
+TIME_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _GROUP = _set("subject user participant patient person device machine session trial run recording group series")
 _COUNTER = _set("index idx row sample frame step timestep cycle no nr number num name file filename unnamed")
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)(\D*)")
 
-Role = Literal["label", "time", "time part", "id"]
+Role = Literal["label", "time", "id"]
 
 
 def words(name: str) -> list[str]:
@@ -37,9 +37,9 @@ def role_of(name: str) -> Role | None:
         return "id"
     if re.search(r"\d", name):  # time_0 and sample_0 are steps of a series.
         return None
-    if "timestamp" in found or (found & _TIME and found <= _TIME | _TIME_EXTRA):
+    if "timestamp" in found or name.lower() in TIME_PARTS or (found & _TIME and found <= _TIME | _TIME_EXTRA):
         return "time"
-    return "time part" if found <= _TIME_PART else "id" if found <= _GROUP | _COUNTER else None
+    return "id" if found <= _GROUP | _COUNTER else None
 
 
 def hints_at(role: Literal["label", "time"], name: str) -> bool:

@@ -107,7 +107,8 @@ class _Reading:
                 seen |= ~np.isnan(block.values).all(axis=0)
             for column, categories in list(self.categories.items()):
                 categories.add(block.texts[column], block.lines)
-                if column not in (roles.label, roles.group) and len(categories.spellings) > _MOST_CATEGORIES:
+                unique = len(categories.spellings) > max(_MOST_CATEGORIES, block.lines[-1] / 2)
+                if unique and column not in (roles.label, roles.group):  # A row's own ID would fill the memory.
                     del self.categories[column]
             if times:
                 times.add(block)
@@ -134,7 +135,7 @@ class _Reading:
         self._refuse_totals()
         label = roles.label
         if label is None and self.options.label is None:
-            texts = [at for at in roles.texts if at in self.categories and self._repeats(at, 0.8 * len(values))]
+            texts = [at for at in roles.texts if at in self.categories and self._repeats(at, len(values) - 1)]
             suspects = [] if self.options.columns else [*self._whole(strays), *self._label_like(values)]
             if len(texts) > 1 or (suspects and not texts):
                 raise which_label(table, texts or suspects)

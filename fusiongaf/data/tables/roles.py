@@ -44,6 +44,7 @@ def assign(table: Table, options: Options, default_label: int | None) -> Roles:
     taken = {label, group, time, *picked}
     if options.label is None:
         roles.label = _find_label(table, options, taken, default_label)
+    seeking_label = roles.label is None and options.label is None
 
     for column, cells in enumerate(table.sample):
         if column in taken or column == roles.label:
@@ -57,15 +58,15 @@ def assign(table: Table, options: Options, default_label: int | None) -> Roles:
             continue  # A margin beside the table.
         if role == "time" or kind == "time" or _passes_for_time(table, column, options):
             roles.left_out[column] = "time"
-            if options.time is None and kind in ("number", "time"):
+            if options.time is None and kind != "empty" and (kind != "text" or re.search(r"\d", cells[0])):
                 roles.times.append(column)
         elif role:
-            roles.left_out[column] = {"id": "ID", "label": "not the label", "time part": "time"}[role]
+            roles.left_out[column] = "ID" if role == "id" else "not the label"
             if role == "id" and options.group is None and not is_counter(name or ""):
                 roles.ids.append(column)
-        elif kind == "text":
+        elif kind == "text" or (kind == "switch" and (seeking_label or not options.window)):
             roles.left_out[column] = "text"
-            if roles.label is None and options.label is None:
+            if seeking_label:
                 roles.texts.append(column)
         elif picked:
             roles.left_out[column] = "not in columns="
@@ -127,15 +128,16 @@ def _leading_label(table: Table, options: Options, taken: set[int | None], expec
     cells = table.sample[first]
     if options.window or first in taken or _kind(cells) == "time":
         return None
-    if _kind(cells) == "text":
+    if _kind(cells) in ("text", "switch"):
         return first if expected else None
     if _varies(table, first):
         return None
     repeats = len(set(cells)) <= len(cells) * 0.75
     stands_out = any(_varies(table, column) for column in range(first + 1, min(first + 9, len(table.sample))))
-    if (expected and (repeats or stands_out)) or (repeats and stands_out and len(set(cells)) > 1):
+    small = all(abs(number) < 100 for number in _numbers(cells))
+    if (expected and (repeats or stands_out or small)) or (repeats and stands_out and len(set(cells)) > 1):
         return first
-    if expected or stands_out:
+    if expected or stands_out or repeats:
         raise which_label(table, [first])
     return None
 
@@ -151,6 +153,8 @@ def _kind(cells: Sequence[str]) -> str:
     present = [cell for cell in cells if not is_missing(cell)]
     if not present:
         return "empty"
+    if {cell.lower() for cell in present} <= {"true", "false"}:
+        return "switch"
     if 2 * sum(map(is_time, present)) > len(present):
         return "time"
     # Numbers with a unit or a typing slip are refused by their line, not left out as text.

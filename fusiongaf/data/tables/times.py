@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fusiongaf.data.cells import Categories, is_number, to_numbers
+from fusiongaf.data.tables.names import TIME_PARTS
 from fusiongaf.data.tables.table import Block, Table, name_of
 from fusiongaf.data.windowing import Clock
 
@@ -18,6 +19,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\d+:\d\d")
+_COMPACT = r"((?:19|20)\d\d[01]\d[0-3]\d)[T_]?(\d\d)(\d\d)(\d\d(?:\.\d+)?Z?)?"
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d")
 _ORIGIN = datetime(1899, 12, 30, tzinfo=UTC)  # Day 0 of a spreadsheet.
 _DAY = 86400
@@ -35,9 +37,19 @@ class Times:
     """
 
     def __init__(self, table: Table, candidates: Sequence[int]) -> None:
+        self.table, self.ticks, self.days = table, bytearray(), Categories()
+        parts = {name: at for at in candidates if (name := name_of(table, at).lower()) in TIME_PARTS}
         firsts = {column: next(filter(None, table.sample[column]), "") for column in candidates}
+        whole = {column: cell for column, cell in firsts.items() if column not in parts.values()}
+        if whole or len(parts) == 1:
+            firsts, parts = whole or firsts, {}
+        self.parts = parts
         clocks = [column for column, cell in firsts.items() if _CLOCK.match(cell)]
-        stamps = [column for column, cell in firsts.items() if _CLOCK.search(cell) and column not in clocks]
+        stamps = [
+            column
+            for column, cell in firsts.items()
+            if (_CLOCK.search(cell) or re.fullmatch(_COMPACT, cell)) and column not in clocks
+        ]
         dates = [
             column
             for column, cell in firsts.items()
@@ -45,9 +57,8 @@ class Times:
         ]
         numbers = [column for column in firsts if column not in dates]
         dates = [column for column in dates if column not in clocks]
-        self.numeric = bool(numbers) and not clocks and not stamps
-        self.columns = [*dates[:1], clocks[0]] if clocks else (stamps or numbers or dates)[:1]
-        self.table, self.ticks, self.days = table, bytearray(), Categories()
+        self.numeric = bool(numbers) and not clocks and not stamps and not parts
+        self.columns = list(parts.values()) or ([*dates[:1], clocks[0]] if clocks else (stamps or numbers or dates)[:1])
 
     def add(self, block: Block) -> None:
         def unreadable(row: int, _: str = "") -> ValueError:
@@ -57,13 +68,27 @@ class Times:
         if self.numeric:
             ticks = to_numbers(block.texts[self.columns[0]].str.replace(",", ".", literal=True), ".", unreadable)
         else:
-            cells = pl.DataFrame({"date": block.texts[self.columns[0]], "clock": block.texts[self.columns[-1]]})
-            parts = _split(cells)
+            parts = _split(self._cells(block))
             ticks = parts["seconds"].to_numpy()
             self.days.add(parts["day"], block.lines)
         if np.isnan(ticks).any():
             raise unreadable(int(np.isnan(ticks).argmax()))
         self.ticks += ticks.data
+
+    def _cells(self, block: Block) -> pl.DataFrame:
+        """The cell that has each row's date and the one that has its time of day, which may be one and the same."""
+        date, clock = block.texts[self.columns[0]], block.texts[self.columns[-1]]
+        if self.parts:
+            fields = [
+                pl.lit(block.texts[self.parts[part]]).str.strip_chars().str.zfill(2)
+                if part in self.parts
+                else pl.lit(default)
+                for part, default in zip(TIME_PARTS, ("2000", "01", "01", "00", "00", "00"), strict=True)
+            ]
+            date = clock = pl.select(pl.format("{}-{}-{} {}:{}:{}", *fields)).to_series()
+        elif re.fullmatch(_COMPACT, (date[0] or "").strip()):
+            date = clock = date.str.replace(_COMPACT, "$1 $2:$3:$4").str.strip_chars_end(":")
+        return pl.DataFrame({"date": date, "clock": clock})
 
     def clocks(self, dayfirst: bool | None) -> list[Clock]:
         """One clock, or two if the dates can be read either way round."""
@@ -86,17 +111,17 @@ class Times:
         from dateutil import parser
 
         date, _, zone = day.partition("|")
+        counted = re.fullmatch(r"\d{5}|\d+ days?", date)  # A spreadsheet's serial number, or a duration.
         try:
-            text = f"{'' if date.isdecimal() and len(date) == 5 else date} 00:00 {zone}"
             moment = parser.parse(
-                text,
+                f"{'' if counted else date} 00:00 {zone}",
                 default=_ORIGIN,
                 dayfirst=dayfirst and not re.match(r"\d{4}", date),
                 tzinfos=lambda _, offset: offset or 0,
             )
         except (ValueError, OverflowError):
             raise self._fault(line, f"{date} {zone}".strip()) from None
-        return (moment - _ORIGIN).total_seconds() + (_DAY * int(date) if date.isdecimal() and len(date) == 5 else 0)
+        return (moment - _ORIGIN).total_seconds() + (_DAY * int(date.split()[0]) if counted else 0)
 
     def _fault(self, line: int, cell: str) -> ValueError:
         problem = f"{cell!r} is not a date or a time" if cell else "the time is missing"
@@ -128,6 +153,8 @@ def _split(cells: pl.DataFrame) -> pl.DataFrame:
             .then(None)
             .when(tail.is_null())
             .then(0.0)
+            .when(digits.str.slice(2, 1) == ".")  # 49:41.2 is minutes and seconds.
+            .then(60 * hour + number(digits))
             .otherwise(
                 3600 * pl.when(zone.str.contains("(?i)[ap]\\.?m")).then(hour % 12).otherwise(hour)
                 + 60 * number(digits.str.head(2))

@@ -19,11 +19,11 @@ def open_workbook(file: File, options: Options) -> Delimited:
     check_size(stream, file)
     stream.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(stream)
         name = options.sheet or _sheet_of_numbers(file, book)
         if name not in book.sheet_names:
             raise fault(file, None, f"there is no sheet {name!r}; the sheets are {book.sheet_names}.")
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise fault(file, None, f"cannot be read as a workbook: {error}") from error
 
@@ -38,7 +38,7 @@ def open_workbook(file: File, options: Options) -> Delimited:
 
 def _sheet_of_numbers(file: File, book: CalamineWorkbook) -> str:
     def has_numbers(name: str) -> bool:
-        rows = book.get_sheet_by_name(name).to_python(nrows=200)
+        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=200)
         return sum(is_number(str(cell)) for row in rows for cell in row[:200]) > 2
 
     names = book.sheet_names if len(book.sheet_names) == 1 else list(filter(has_numbers, book.sheet_names))
