@@ -28,7 +28,8 @@ from fusiongaf.data import load
 
 # Series, channels and steps.
 SHAPES = [(30, 1, 24), (200, 1, 400), (100, 1, 20_000), (50_000, 1, 50), (8000, 1, 1000), (300, 6, 100), (2000, 9, 500)]
-SENSORS = 9
+# Sensors, and the share of the full size.
+RECORDINGS = [(9, 0.25), (9, 0.5), (9, 1), (3, 1), (1, 1)]
 
 
 def generated_files(folder: Path) -> Iterator[Path]:
@@ -80,18 +81,17 @@ def seconds(job: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def grow_recording(path: Path, size: float, rows: int) -> int:
-    """Append rows of a time, a subject, the sensors and a label until the file has `size` bytes."""
-    random = np.random.default_rng(rows)
-    with path.open("ab") as file:
+def write_recording(path: Path, sensors: int, size: float) -> None:
+    """Write rows of a time, a subject, the sensors and a label until the file has `size` bytes."""
+    random, rows = np.random.default_rng(0), 0
+    with path.open("wb") as file:
         while file.tell() < size:
             index = rows + np.arange(100_000)
             columns = {"time": np.datetime64("2024-01-01", "ms") + 20 * index, "subject": index // 500_000}
-            columns |= {f"sensor_{number}": random.standard_normal(len(index)) for number in range(SENSORS)}
+            columns |= {f"sensor_{number}": random.standard_normal(len(index)) for number in range(sensors)}
             columns["activity"] = np.array(["walk", "run", "sit"])[index // 7000 % 3]
             pl.DataFrame(columns).write_csv(file, include_header=not rows, float_precision=6)
             rows += len(index)
-    return rows
 
 
 def load_recording(path: Path) -> dict[str, float]:
@@ -102,6 +102,7 @@ def load_recording(path: Path) -> dict[str, float]:
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     array = split.windows.recording.values.nbytes
     return {
+        "sensors": split.shape[1],
         "megabytes": path.stat().st_size / 1e6,
         "seconds": elapsed,
         "array_mb": array / 1e6,
@@ -112,9 +113,9 @@ def load_recording(path: Path) -> dict[str, float]:
 
 
 def recordings(folder: Path, gigabytes: float) -> Iterator[dict[str, float]]:
-    path, rows = folder / "recording.csv", 0
-    for share in (0.25, 0.5, 1):
-        rows = grow_recording(path, share * gigabytes * 1e9, rows)
+    path = folder / "recording.csv"
+    for sensors, share in RECORDINGS:
+        write_recording(path, sensors, share * gigabytes * 1e9)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             yield pool.submit(load_recording, path).result()
 

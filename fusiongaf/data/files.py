@@ -10,15 +10,9 @@ from typing import cast
 import numpy as np
 
 from fusiongaf.data.dataset import Split
-from fusiongaf.data.formats.arff import read_arff
 from fusiongaf.data.formats.arrays import read_arrays
-from fusiongaf.data.formats.har import SIGNALS, read_har
-from fusiongaf.data.formats.ts import read_ts
 from fusiongaf.data.gaps import join_padded
 from fusiongaf.data.options import File, Options, fault
-from fusiongaf.data.tables.delimited import open_text
-from fusiongaf.data.tables.parquet import Parquet
-from fusiongaf.data.tables.reading import read_table
 from fusiongaf.data.zips import open_zip
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -42,11 +36,12 @@ def read_source(source: File, options: Options) -> list[Split]:
 
 def _read_folder(folder: File, name: str, options: Options, nested: bool = False) -> list[Split]:
     entries = list(_walk(folder))
-    for entry in entries:
-        if entry.name == SIGNALS:
-            options.allow(folder)
-            root = _parent(_parent(entry))
-            return [options.narrow(read_har(root, part)) for part in ("train", "test") if (root / part).exists()]
+    har = {_parent(entry).name: _parent(entry) for entry in entries if entry.name == "Inertial Signals"}
+    if parts := [har[part] for part in ("train", "test") if part in har]:
+        from fusiongaf.data.formats.har import read_har
+
+        options.allow(folder)
+        return [options.narrow(read_har(part)) for part in parts]
     files = sorted(
         (entry for entry in entries if entry.suffix.lower() in SUFFIXES and not entry.is_dir()),
         key=lambda file: (SUFFIXES.index(file.suffix.lower()), str(file)),
@@ -78,6 +73,7 @@ def _walk(folder: File, depth: int = 4) -> Iterator[File]:
 
 
 def _parent(file: File) -> File:
+    # zipfile's stubs give a member's parent too loose a type.
     return cast(File, file.parent)
 
 
@@ -112,6 +108,12 @@ def _read_file(file: File, options: Options) -> list[Split]:
     suffix = file.suffix.lower()
     if suffix in (".npy", ".npz"):
         return list(map(options.narrow, read_arrays(file, options)))
+    from fusiongaf.data.formats.arff import read_arff  # These load Polars.
+    from fusiongaf.data.formats.ts import read_ts
+    from fusiongaf.data.tables.delimited import open_text
+    from fusiongaf.data.tables.parquet import Parquet
+    from fusiongaf.data.tables.reading import read_table
+
     if suffix == ".ts":
         return [options.narrow(read_ts(file, options))]
     if suffix == ".arff":

@@ -19,7 +19,7 @@ def summarize(split: Split) -> dict[str, str]:
         "channels": f"{len(split.channels)}: {', '.join(split.channels)}",
         "length": f"{longest}" if shortest == longest else f"{shortest} to {longest}",
         "classes": "none" if split.y is None else _counts(split.y, 100),
-        "gaps": f"{missing.sum()} values in {np.count_nonzero(missing)} series" if missing.any() else "none",
+        "gaps": f"{missing.sum()} missing in {np.count_nonzero(missing)} series" if missing.any() else "none",
     }
     return facts if split.groups is None else facts | {"groups": _counts(split.groups, 30)}
 

@@ -101,9 +101,9 @@ def _arrange(
     changes = _changes([key.codes for key in keys], count)
     # With no clock, only rows that take turns are gathered: a group that comes back later is a new recording.
     if len(changes) > count // 2 or (len(changes) and clock):
-        gathered = np.lexsort([key.codes for key in reversed(keys)])
-        if len(fewer := _changes([key.codes[gathered] for key in keys], count)) < len(changes):
-            order, changes = gathered, fewer
+        heads = np.append(0, changes)
+        if len(_gather([key.codes[heads] for key in keys])[1]) < len(changes):
+            order, changes = _gather([key.codes for key in keys])
     if clock is None:
         return order, changes
 
@@ -125,6 +125,12 @@ def _arrange(
     if backward > max(2, count // 4):
         raise ValueError("the rows are not in order of time. Sort them, name their group=, or pass time=False.")
     return order, np.unique(np.concatenate(breaks))
+
+
+def _gather(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The stable order that brings equal rows together, and where they change in it."""
+    order = np.lexsort(columns[::-1])
+    return order, _changes([codes[order] for codes in columns], len(order))
 
 
 def _changes(columns: Sequence[np.ndarray], count: int) -> np.ndarray:

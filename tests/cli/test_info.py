@@ -29,7 +29,7 @@ def test_it_shows_what_was_understood(log):
         "  channels  2: u, v",
         "  length    3",
         "  classes   2: 0 (3), 1 (1)",
-        "  gaps      1 values in 1 series",
+        "  gaps      1 missing in 1 series",
         "  groups    2: 0 (2), 1 (2)",
         "  note      labels from door",
         "  note      groups from who",

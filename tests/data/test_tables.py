@@ -147,6 +147,17 @@ def test_a_header_that_counts_the_columns(read):
     assert (split.shape, split.y.tolist()) == ((4, 1, 6), ["oak", "elm"] * 2)
 
 
+def test_a_header_of_uneven_wavelengths(read):
+    split = read("kind,400,402,403.5,407,408,411,412.5,420\n" + "1,0.5,0.1,0.7,0.2,0.9,0.4,0.3,0.8\n" * 2, label=0)
+    assert (split.shape, split.y.tolist()) == ((2, 1, 8), [1, 1])
+
+
+def test_totals_are_found_in_a_column_that_is_left_out(read):
+    with pytest.raises(ValueError, match="line 4: 'Total' begins a row of totals"):
+        read("row,t0,t1,label\n1,0.5,0.1,1\n2,0.2,0.7,2\nTotal,0.7,0.8,3\n")
+    assert read("label,t0,t1\nmean,1,2\nkind,3,5\nmean,4,4\n").y.tolist() == ["mean", "kind", "mean"]
+
+
 def test_numbered_families_are_channels(read):
     split = read("x_1,z_1,x_2,z_2,label\n1,2,3,4,a\n5,6,7,8,b\n")
     assert (split.channels, split.X[0].tolist()) == (["x", "z"], [[1, 3], [2, 4]])

@@ -202,7 +202,7 @@ def test_gaps_stay_in_x_and_are_filled_from_the_same_stretch(read):
         ("2024-02-02 00:00:00,1.5", "line 23: expected 3 fields, found 2"),
         (",1.5,sit", "line 23: in 'time', the time is missing"),
         ("2024-02-31 00:00:00,1.5,sit", "line 23: in 'time', '2024-02-31' is not a date"),
-        ("Total,1.5,", "line 23: in 'time', 'Total' is not a date"),
+        ("Total,1.5,", "line 23: 'Total' begins a row of totals"),
     ],
 )
 def test_a_broken_row(read, line, message):

@@ -1,7 +1,5 @@
 """The folder layout of the UCI Human Activity Recognition set."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fusiongaf.data import text
@@ -12,29 +10,26 @@ from fusiongaf.data.options import File, Options, fault
 from fusiongaf.data.tables.delimited import open_text
 from fusiongaf.data.tables.reading import read_table
 
-SIGNALS = "Inertial Signals"
 CHANNELS = [f"{sensor}_{axis}" for sensor in ("body_acc", "body_gyro", "total_acc") for axis in "xyz"]
 
 
-def read_har(folder: File, part: str) -> Split:
-    """Read `part`, "train" or "test", with its subjects as groups."""
+def read_har(folder: File) -> Split:
+    """Read the `train` or the `test` folder, with its subjects as groups."""
+    part = folder.name
     plain = Options(label=False, header=False, decimal=".")
     signals: list[np.ndarray] = []
     for channel in CHANNELS:
-        file = folder / part / SIGNALS / f"{channel}_{part}.txt"
+        file = folder / "Inertial Signals" / f"{channel}_{part}.txt"
         signals.append(read_table(open_text(file, plain), plain).X)
         if signals[-1].shape != signals[0].shape or lengths_of(signals[-1]).min() < signals[0].shape[2]:
             count, _, length = signals[0].shape
             raise fault(file, None, f"expected {count} rows of {length} values, as in {CHANNELS[0]}.")
 
     def column(name: str) -> np.ndarray:
-        file = folder / part / f"{name}_{part}.txt"
+        file = folder / f"{name}_{part}.txt"
         cells = [line for _, line in text.statements(file, None, "")]
         if len(cells) != len(signals[0]):
             raise fault(file, None, f"expected a line for each of {len(signals[0])} series, found {len(cells)}.")
         return to_labels(cells)[0]
 
-    split = Split(np.concatenate(signals, axis=1), column("y"), column("subject"), CHANNELS.copy())
-    if (key := folder / "activity_labels.txt").exists():
-        return replace(split, notes=("labels: " + ", ".join(line for _, line in text.statements(key, None, "")),))
-    return split
+    return Split(np.concatenate(signals, axis=1), column("y"), column("subject"), CHANNELS.copy())

@@ -124,12 +124,20 @@ def _is_numeric_header(file: object, rows: list[Row]) -> bool:
         return bool(below)
     if any(first[column] in under[column] for column in texts) or any(map(is_missing, first[1:-1])):
         return False
-    if not below or not _is_ramp(first) or any(map(_is_ramp, below[:2])):
+    ordered = _is_ramp if not texts or _is_ramp(first) else _is_axis
+    if not below or not ordered(first) or any(map(ordered, below[:2])):
         return False
     counts_columns = len(first) > 6 and "1" in first[:3] and any(re.search(r"[.,]\d", cell) for cell in below[0])
     if counts_columns or first[0] == "" or any(is_number(cell) for column in texts for cell in under[column]):
         return True
     raise fault(file, line, "is this row a header or a series? Pass header=True or header=False.")
+
+
+def _is_axis(cells: list[str]) -> bool:
+    """Whether the row's numbers only rise or only fall, as wavelengths do."""
+    numbers = (float(cell) for cell in cells if re.fullmatch(r"\d+(\.\d+)?", cell))
+    signs = [(after > before) - (after < before) for before, after in pairwise(numbers)]
+    return len(signs) > max(6, len(cells) - 6) and abs(sum(signs)) == len(signs)
 
 
 def _is_ramp(cells: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from fusiongaf.data.gaps import join_padded, lengths_of
 from fusiongaf.data.options import Options
 from fusiongaf.data.tables.names import hints_at, numbered, odd_ones
 from fusiongaf.data.tables.roles import Roles, assign, which_label
-from fusiongaf.data.tables.table import Table, name_of
+from fusiongaf.data.tables.table import Block, Table, name_of
 from fusiongaf.data.tables.times import Times
 from fusiongaf.data.windowing import Coded, cut
 
@@ -46,10 +46,7 @@ class _Reading:
     def _series(self) -> Split:
         channels, strays = self._arrange_steps()
         values, lines = [], []
-        numbers = self.roles.values
-        for block in self.table.blocks(numbers, list(self.categories), ragged=True):
-            for column, categories in self.categories.items():
-                categories.add(block.texts[column], block.lines)
+        for block in self._blocks(ragged=True):
             values.append(block.values)
             lines.append(block.lines)
         rows = join_padded(values)
@@ -101,15 +98,10 @@ class _Reading:
         times = Times(table, roles.times) if roles.times else None
         readings = bytearray()  # Grows in place, where a list of blocks would be copied once more to join them.
         seen = np.zeros(len(roles.values), bool)
-        for block in table.blocks(roles.values, [*self.categories, *(times.columns if times else ())], ragged=False):
+        for block in self._blocks(*times.columns if times else (), ragged=False):
             readings += np.ascontiguousarray(block.values).data
             if not seen.all():
                 seen |= ~np.isnan(block.values).all(axis=0)
-            for column, categories in list(self.categories.items()):
-                categories.add(block.texts[column], block.lines)
-                unique = len(categories.spellings) > max(_MOST_CATEGORIES, block.lines[-1] / 2)
-                if unique and column not in (roles.label, roles.group):  # A row's own ID would fill the memory.
-                    del self.categories[column]
             if times:
                 times.add(block)
         values = np.frombuffer(readings).reshape(-1, len(roles.values))
@@ -132,13 +124,12 @@ class _Reading:
 
     def _labels(self, values: np.ndarray, strays: Sequence[int]) -> Coded | None:
         table, roles = self.table, self.roles
-        self._refuse_totals()
         label = roles.label
         if label is None and self.options.label is None:
             texts = [at for at in roles.texts if at in self.categories and self._repeats(at, len(values) - 1)]
             suspects = [] if self.options.columns else [*self._whole(strays), *self._label_like(values)]
-            if len(texts) > 1 or (suspects and not texts):
-                raise which_label(table, texts or suspects)
+            if len(texts) > 1 or suspects:
+                raise which_label(table, texts + suspects)
             label = texts[0] if texts else None
         if label is None:
             return None
@@ -206,8 +197,19 @@ class _Reading:
             if position in (0, len(columns) - 1) or hints_at("label", name_of(table, columns[position]))
         ]
 
-    def _refuse_totals(self) -> None:
-        for categories in self.categories.values():
-            *others, last = categories.spellings
-            if others and _TOTAL.fullmatch(last.strip()) and categories.codes().argmax() == len(categories.codes()) - 1:
-                raise self.table.fault(categories.first_lines[-1], f"{last!r} begins a row of totals. Remove it.")
+    def _blocks(self, *also: int, ragged: bool) -> Iterator[Block]:
+        """The table's blocks, with their text gathered in `categories`, and `also` these columns as text."""
+        roles = self.roles
+        texts = [*self.categories, *also, *({0} & roles.left_out.keys())]
+        for block in self.table.blocks(roles.values, texts, ragged=ragged):
+            for column, categories in list(self.categories.items()):
+                categories.add(block.texts[column], block.lines)
+                unique = len(categories.spellings) > max(_MOST_CATEGORIES, block.lines[-1] / 2)
+                if unique and not ragged and column not in (roles.label, roles.group):
+                    del self.categories[column]  # An ID for each time step would fill the memory.
+            yield block
+        for column in texts:
+            cell, line = block.texts[column][-1] or "", block.lines[-1]
+            is_class = column in self.categories and self.categories[column].first_lines[-1] < line
+            if _TOTAL.fullmatch(cell.strip()) and not is_class:
+                raise self.table.fault(line, f"{cell!r} begins a row of totals. Remove it.")
