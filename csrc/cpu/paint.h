@@ -1,90 +1,14 @@
-// Painting from line tables, in bands of eight rows.
-//
-// A recurrence pixel costs four square roots, which take longer than writing it. So the plot is computed in
-// 8 x 8 tiles on and above the diagonal and mirrored, while the band's output is being fetched into the cache.
+// Writing images from their line tables, eight rows at a time, and sharing them between threads.
 #pragma once
 
-#include "table.h"
+#include "plot.h"
 
-template <Norm NORM, int DIMENSION, bool BINARY, bool BLENDS>
-inline void recurrence_tile(const Table& table, Index dimension, Index top, Index left, Floats (&tile)[LANES]) {
-  const auto shade = [&](Floats measure) {
-    if (BINARY) return measure <= table.limit ? Floats{} + 1 : Floats{};
-    return NORM == L2 ? root(measure) : measure;
-  };
-  const Floats across = load(table.weight() + left);
-#pragma GCC unroll 8
-  for (int row = 0; row < LANES; ++row) {
-    Floats corner[2][2] = {};  // [the row's early or late state][the column's]
-    for (Index k = 0; k < (DIMENSION ? DIMENSION : dimension); ++k) {
-      const float mine[] = {table.early(k)[top + row], table.late(k)[top + row]};
-      const Floats theirs[] = {load(table.early(k) + left), load(table.late(k) + left)};
-      for (int i = 0; i <= BLENDS; ++i)
-        for (int j = 0; j <= BLENDS; ++j)
-          corner[i][j] = k ? add_term<NORM>(corner[i][j], mine[i] - theirs[j]) : first_term<NORM>(mine[i] - theirs[j]);
-    }
-    Floats pixel = shade(corner[0][0]);
-    if (BLENDS) {
-      const Floats below = shade(corner[1][0]);
-      const Floats upper = pixel + (shade(corner[0][1]) - pixel) * across;
-      const Floats lower = below + (shade(corner[1][1]) - below) * across;
-      pixel = upper + (lower - upper) * table.weight()[top + row];
-    }
-    tile[row] = pixel * table.gain;
-  }
-}
-
-// Output that is about to be written: `planes` runs of `bytes`, `stride` bytes apart.
-struct Upcoming {
-  const char* start;
-  Index planes, stride, bytes;
-
-  void fetch(Index from, Index to) const {
-    for (Index plane = 0; plane < planes; ++plane)
-      for (Index at = from; at < smaller(to, bytes); at += 64) __builtin_prefetch(start + plane * stride + at, 1);
-  }
-};
-
-// Fills eight rows at `band`. With `mirror`, the whole plot lies around them: the tiles left of the diagonal are
-// already there, and those under it are left for later bands. The pixels are the same either way, bit for bit.
-HOT static void recurrence_band(const Table table, const Request& request, Index top, bool mirror, float* __restrict band,
-                                Index pitch, const Upcoming upcoming) {
-  const Index first = mirror ? top : 0, dimension = request.dimension;
-  const Index share = ceil_div(upcoming.bytes, 64 * (table.pitch - first) / LANES) * 64;
-  with_metric(request, [&](auto NORM, auto DIMENSION) {
-    with_flag(request.binary(), [&](auto BINARY) {
-      with_flag(table.blends, [&](auto BLENDS) {
-        for (Index left = first, fetched = 0; left < table.pitch; left += LANES, fetched += share) {
-          upcoming.fetch(fetched, fetched + share);
-          Floats tile[LANES];
-          const auto put = [&](float* corner) {
-            for (int row = 0; row < LANES; ++row) store(corner + row * pitch, tile[row]);
-          };
-          recurrence_tile<decltype(NORM)::value, decltype(DIMENSION)::value, decltype(BINARY)::value, decltype(BLENDS)::value>(
-              table, dimension, smaller(top, left), larger(top, left), tile);
-          if (left >= top) put(band + left);
-          if (left < top || (mirror && left > top)) {
-            transpose(tile);
-            put(mirror ? band + (left - top) * pitch + top : band + left);
-          }
-        }
-      });
-    });
-  });
-}
-
-// Writes `count` pixels from vector_at(column). The last vector overlaps the one before, so nothing spills over.
-template <class Out, class VectorAt>
-inline void write_row(Out* to, Index count, VectorAt vector_at) {
-  if (count < LANES) {
-    Out spare[LANES];
-    store(spare, vector_at(0));
-    std::copy_n(spare, count, to);
-    return;
-  }
-#pragma GCC unroll 4
-  for (Index column = 0; column < count - LANES; column += LANES) store(to + column, vector_at(column));
-  store(to + count - LANES, vector_at(count - LANES));
+// Calls write(column) on vectors that cover `count` pixels, at least eight. The last overlaps the one before.
+template <class Write>
+inline void along_row(Index count, Write write) {
+#pragma GCC unroll 2
+  for (Index column = 0; column < count - LANES; column += LANES) write(column);
+  write(count - LANES);
 }
 
 // Writes rows [top, bottom) of one series' fields. `out` is row `top` of the first plane.
@@ -94,16 +18,35 @@ inline void write_fields(const Table table, const Request request, Index top, In
   const float *cos = table.cos(), *sin = table.sin();
   for (Index i = top; i < bottom; ++i, out += count, band += pitch) {
     const float c = cos[i], s = sin[i];
-    if (request.gasf >= 0) write_row(out + request.gasf * plane, count, [&](Index j) { return c * load(cos + j) - s * load(sin + j); });
-    if (request.gadf >= 0) write_row(out + request.gadf * plane, count, [&](Index j) { return s * load(cos + j) - c * load(sin + j); });
-    if (request.rp >= 0) write_row(out + request.rp * plane, count, [&](Index j) { return load(band + j); });
+    const auto gasf = [&](Index j, Floats cos, Floats sin) { store(out + request.gasf * plane + j, c * cos - s * sin); };
+    const auto gadf = [&](Index j, Floats cos, Floats sin) { store(out + request.gadf * plane + j, s * cos - c * sin); };
+    const auto rp = [&](Index j, Floats, Floats) { store(out + request.rp * plane + j, load(band + j)); };
+    const auto write = [&](auto... fields) {
+      along_row(count, [&](Index j) {
+        const Floats cos_j = load(cos + j), sin_j = load(sin + j);
+        (fields(j, cos_j, sin_j), ...);
+      });
+    };
+    if (request.fields == 3) {
+      write(gasf, gadf, rp);
+      continue;
+    }
+    if (request.gasf >= 0) write(gasf);
+    if (request.gadf >= 0) write(gadf);
+    if (request.rp >= 0) write(rp);
   }
 }
 
 // Channels-last: turns `planes` rows, `pitch` apart, into one row of pixels. A store may run past its pixel's
 // channels, so the blocks go in an order in which later stores mend that.
 inline void weave(const float* rows, Index planes, Index pitch, float* woven) {
-  for (Index left = 0; left < pitch; left += LANES)
+  for (Index left = 0; planes == 3 && left < pitch; left += LANES, woven += 3 * LANES) {
+    const Floats a = load(rows + left), b = load(rows + pitch + left), c = load(rows + 2 * pitch + left);
+    store(woven, SHUFFLE(SHUFFLE(a, b, 0, 8, 0, 1, 9, 0, 2, 10), c, 0, 1, 8, 3, 4, 9, 6, 7));
+    store(woven + LANES, SHUFFLE(SHUFFLE(a, b, 0, 3, 11, 0, 4, 12, 0, 5), c, 10, 1, 2, 11, 4, 5, 12, 7));
+    store(woven + 2 * LANES, SHUFFLE(SHUFFLE(a, b, 13, 0, 6, 14, 0, 7, 15, 0), c, 0, 13, 2, 3, 14, 5, 6, 15));
+  }
+  for (Index left = 0; planes != 3 && left < pitch; left += LANES)
     for (Index first = whole_vectors(planes) - LANES; first >= 0; first -= LANES) {
       Floats block[LANES];
       for (int k = 0; k < LANES; ++k) block[k] = load(rows + smaller(first + k, planes - 1) * pitch + left);
@@ -118,7 +61,7 @@ struct Easel {
 
   const Request request;
   const Index group, lines, pitch, planes, pixel_bytes;
-  const bool mirror;
+  const bool mirror, staged;  // staged: a row's fields are painted as floats first, then put in place
   const Index plot_size;
   const Buffer plots, rows, woven;
 
@@ -126,9 +69,10 @@ struct Easel {
       : request(request), group(group), lines(whole_vectors(request.size)),
         pitch(lines | LANES),  // an odd number of vectors, so that a tile's rows fall in different cache sets
         planes(group * request.fields), pixel_bytes(request.pixel == FLOAT32 ? 4 : 2),
-        mirror(whole_images && group * lines * lines <= LARGEST_MIRROR), plot_size((mirror ? lines : LANES) * pitch),
-        plots(group * plot_size), rows(request.channels_last ? planes * lines : 0),
-        woven(request.channels_last ? planes * lines + LANES : 0) {}
+        mirror(whole_images && group * lines * lines <= LARGEST_MIRROR),
+        staged(request.channels_last || request.size < LANES), plot_size((mirror ? lines : LANES) * pitch),
+        plots(group * plot_size), rows(staged ? planes * lines : 0),
+        woven(staged ? planes * lines + LANES : 0) {}
 
   float* band(Index member, Index top) const { return plots + member * plot_size + (mirror ? top * pitch : 0); }
 };
@@ -137,15 +81,24 @@ HOT static void write_band(const Easel& easel, const Table* tables, Index top, I
   const Request& request = easel.request;
   const Index size = request.size, lines = easel.lines, planes = easel.planes, pitch = easel.pitch;
   const auto write = [&](auto* out) {
-    if (!request.channels_last)
+    if (!easel.staged)
       return write_fields(tables[0], request, top, bottom, easel.band(0, top), pitch, out + top * size, size * size, size);
     float *rows = easel.rows, *woven = easel.woven;
     for (Index i = top; i < bottom; ++i) {
       for (Index member = 0; member < easel.group; ++member)
         write_fields(tables[member], request, i, i + 1, easel.band(member, top) + (i - top) * pitch, pitch,
                      rows + member * request.fields * lines, lines, lines);
+      if (size < LANES) {  // too narrow for vectors
+        for (Index plane = 0; plane < planes; ++plane) {
+          std::remove_pointer_t<decltype(out)> line[LANES];
+          store(line, load(rows + plane * lines));
+          for (Index j = 0, pixel = i * size; j < size; ++j, ++pixel)
+            out[request.channels_last ? pixel * planes + plane : plane * size * size + pixel] = line[j];
+        }
+        continue;
+      }
       weave(rows, planes, lines, woven);
-      write_row(out + i * size * planes, size * planes, [&](Index j) { return load(woven + j); });
+      along_row(size * planes, [&](Index j) { store(out + i * size * planes + j, load(woven + j)); });
     }
   };
   if (request.pixel == FLOAT32) write(reinterpret_cast<float*>(image));
@@ -172,7 +125,7 @@ inline void paint(const Batch& angular, const Batch& embedded, const Request& re
   const Index group = request.channels_last ? angular.channels : 1, images = angular.samples * angular.channels / group;
   const Index lines = whole_vectors(request.size), table_size = Table::entry_count(request) * lines;
   const double pixels = double(group * lines) * double(lines + request.dimension * lines / 8), length = double(embedded.length);
-  const double reading = double(group) * (request.rule >= POINT ? length * length / 2 : length / 4);
+  const double reading = double(group) * (request.rule >= POINT ? length * length / 4 : length / 4);
   across_or_within(images, pixels + reading, threads, [&](Index first, Index last, int threads) {
     const Buffer entries(group * table_size);
     std::vector<Table> tables;

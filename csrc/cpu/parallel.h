@@ -2,6 +2,7 @@
 #pragma once
 
 #include <exception>
+#include <vector>
 
 #include "simd.h"
 
@@ -25,6 +26,17 @@ void in_parts(Index count, int parts, Work work) {
     }
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+// Adds up work(first, last) over the same slices.
+template <class Result, class Work>
+Result reduce_parts(Index count, int parts, Work work) {
+  if (parts == 1) return work(Index(0), count);
+  std::vector<Result> results(parts);
+  in_parts(count, parts, [&](int part, Index first, Index last) { results[part] = work(first, last); });
+  Result total;
+  for (const Result& result : results) total.add(result);
+  return total;
 }
 
 // Calls work(first, last, inner_threads). Many items get a thread each; a few large ones get all threads in turn.

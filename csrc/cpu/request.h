@@ -1,8 +1,6 @@
 // What to paint, and how two states are compared.
 #pragma once
 
-#include <type_traits>
-
 #include "simd.h"
 
 enum Norm { L1, L2, LINF };
@@ -29,17 +27,17 @@ inline Floats add_term(Floats measure, Floats gap) {
   return NORM == LINF ? larger(measure, magnitude(gap)) : measure + first_term<NORM>(gap);
 }
 
-template <auto VALUE>
-using Constant = std::integral_constant<decltype(VALUE), VALUE>;
+// The usual dimensions are unrolled; 0 stands for the rest.
+template <Norm NORM_, int DIMENSION_>
+struct Metric {
+  static constexpr Norm NORM = NORM_;
+  static constexpr int DIMENSION = DIMENSION_;
+};
 
-// Calls visit(norm, dimension) with compile-time constants. The usual dimensions are unrolled; 0 stands for the rest.
 template <class Visit>
-inline void with_metric(const Request& request, Visit visit) {
-  if (request.dimension == 1) return visit(Constant<LINF>(), Constant<1>());
-  if (request.norm == L1) return visit(Constant<L1>(), Constant<0>());
-  if (request.norm == LINF) return visit(Constant<LINF>(), Constant<0>());
-  request.dimension == 3 ? visit(Constant<L2>(), Constant<3>()) : visit(Constant<L2>(), Constant<0>());
+inline auto with_metric(const Request& request, Visit visit) {
+  if (request.dimension == 1) return visit(Metric<LINF, 1>());
+  if (request.norm == L1) return visit(Metric<L1, 0>());
+  if (request.norm == LINF) return visit(Metric<LINF, 0>());
+  return request.dimension == 3 ? visit(Metric<L2, 3>()) : visit(Metric<L2, 0>());
 }
-
-template <class Visit>
-inline void with_flag(bool flag, Visit visit) { flag ? visit(Constant<true>()) : visit(Constant<false>()); }

@@ -1,120 +1,146 @@
 // Thresholds that depend on the data: the largest of a series' distances, or a percentile of them.
-// Distances are recomputed on each pass and never stored. Non-negative floats order as their bits do.
+//
+// The one primitive splits all pairs at a pivot, which takes five vector instructions and no scattered stores.
+// Interpolating between splits finds a percentile in about ten. Non-negative floats order as their bits do.
 #pragma once
-
-#include <algorithm>
 
 #include "request.h"
 #include "series.h"
 
-// Calls visit(measures) on each pair of states (i, i + gap) with gap = 1 + part (mod parts). Spare lanes hold infinity.
-template <class Visit>
-inline void for_each_pair(const float* x, Index count, const Request& request, int part, int parts, Visit visit) {
-  with_metric(request, [&](auto NORM, auto DIMENSION) {
-    const Index dimension = DIMENSION ? DIMENSION : request.dimension, delay = request.delay;
-    for (Index gap = 1 + part; gap < count; gap += parts) {
-      const auto measure = [&](Index i) {
-        Floats sum = first_term<NORM()>(load(x + i) - load(x + i + gap));
-        for (Index k = 1; k < dimension; ++k)
-          sum = add_term<NORM()>(sum, load(x + i + k * delay) - load(x + i + gap + k * delay));
-        return sum;
-      };
-      Index i = 0;
-      for (; i + LANES <= count - gap; i += LANES) visit(measure(i));
-      if (const int rest = int(count - gap - i))
-        visit(Ints{0, 1, 2, 3, 4, 5, 6, 7} < rest ? measure(i) : Floats{} + float(INF));
-    }
-  });
-}
+// How many measures are at most the pivot, and the nearest one on each side of it.
+struct Split {
+  Index count = 0;
+  float under = 0, over = float(INF);
 
-inline bool any(Ints mask) {
-  mask |= SHUFFLE(mask, mask, 4, 5, 6, 7, 0, 1, 2, 3);
-  mask |= SHUFFLE(mask, mask, 2, 3, 0, 1, 6, 7, 4, 5);
-  return load<std::uint64_t>(&mask) != 0;
-}
-
-HOT static float largest_measure(const float* x, Index count, const Request& request, int part, int parts) {
-  Floats largest = {};
-  for_each_pair(x, count, request, part, parts,
-                [&](Floats measures) { largest = larger(largest, measures < float(INF) ? measures : Floats{}); });
-  for (int lane = 1; lane < LANES; ++lane) largest[0] = larger(largest[0], largest[lane]);
-  return largest[0];
-}
-
-// A radix select. The answer's leading bits are `prefix`, and its last `unknown` bits are still to be found.
-struct Search {
-  static constexpr int BITS = 11, BINS = 1 << BITS, FINALISTS = 1024;
-  std::int32_t prefix = 0;
-  int unknown = 31;
-
-  int shift() const { return larger(unknown - BITS, 0); }
+  void add(const Split& other) { count += other.count, under = larger(under, other.under), over = smaller(over, other.over); }
 };
 
-HOT static void count_digits(const float* x, Index count, const Request& request, int part, int parts,
-                             const Search search, Index* histogram) {
-  const int shift = search.shift(), mask = (1 << (search.unknown - shift)) - 1;
-  for_each_pair(x, count, request, part, parts, [&](Floats measures) {
-    const Ints inside = Ints(measures) >> search.unknown == search.prefix;
-    if (search.unknown < 31 && !any(inside)) return;
-    const Ints digits = Ints(measures) >> shift & mask;
-    for (int lane = 0; lane < LANES; ++lane) histogram[digits[lane]] -= inside[lane];  // true is -1
+class Splitter {
+  typedef std::uint32_t Bits __attribute__((vector_size(sizeof(Ints))));
+  const std::uint32_t start;
+  // Counted from just past the pivot, what lies under it wraps around to the top.
+  Bits counts = {}, highest = {}, lowest = ~Bits{};
+
+ public:
+  explicit Splitter(float pivot) : start(load<std::uint32_t>(&pivot) + 1) {}
+
+  void operator()(Floats measures) {
+    const Bits offset = Bits(measures) - start;
+    counts += offset >> 31, highest = larger(highest, offset), lowest = smaller(lowest, offset);
+  }
+
+  Split result() const {
+    Split split;
+    const Floats under = Floats(highest + start), over = Floats(lowest + start);
+    for (int lane = 0; lane < LANES; ++lane)
+      split.add({counts[lane], highest[lane] >> 31 ? under[lane] : 0, lowest[lane] >> 31 ? float(INF) : over[lane]});
+    return split;
+  }
+};
+
+// Calls visit(i, measures) for the pairs of states (i, i + gap), eight at a time. Spare lanes hold infinity.
+template <Norm NORM, int DIMENSION, class Visit>
+inline void along_diagonal(Metric<NORM, DIMENSION>, const float* x, Index count, Index gap, Index dimension, Index delay, Visit visit) {
+  const auto measure = [&](Index i) {
+    Floats sum = first_term<NORM>(load(x + i) - load(x + i + gap));
+    for (Index k = 1; k < (DIMENSION ? DIMENSION : dimension); ++k)
+      sum = add_term<NORM>(sum, load(x + i + k * delay) - load(x + i + gap + k * delay));
+    return sum;
+  };
+  Index i = 0;
+  for (; i + LANES <= count - gap; i += LANES) visit(i, measure(i));
+  visit(i, Ints{0, 1, 2, 3, 4, 5, 6, 7} < int(count - gap - i) ? measure(i) : Floats{} + float(INF));
+}
+
+// A short series' measures are worth keeping between splits.
+HOT static void list_measures(const float* x, Index count, const Request& request, float* measures) {
+  with_metric(request, [&](auto metric) {
+    for (Index gap = 1; gap <= count; measures += count - gap, ++gap)
+      along_diagonal(metric, x, count, gap, request.dimension, request.delay,
+                     [&](Index i, Floats vector) { store(measures + i, vector); });
   });
 }
 
-HOT static Index gather_finalists(const float* x, Index count, const Request& request, const Search search, float* finalists) {
-  Index found = 0;
-  for_each_pair(x, count, request, 0, 1, [&](Floats measures) {
-    const Ints inside = Ints(measures) >> search.unknown == search.prefix;
-    if (!any(inside) || found > Search::FINALISTS) return;
-    for (int lane = 0; lane < LANES; ++lane) finalists[found] = measures[lane], found -= inside[lane];
+HOT static Split split_listed(const float* measures, Index pairs, float pivot) {
+  Splitter splitter(pivot);
+#pragma GCC unroll 4
+  for (Index i = 0; i < pairs; i += LANES) splitter(load(measures + i));
+  return splitter.result();
+}
+
+// A long one's are recomputed. Threads take every `parts`-th diagonal, which evens out their work.
+HOT static Split split_afresh(const float* x, Index count, const Request& request, int part, int parts, float pivot) {
+  Split split;
+  with_metric(request, [&](auto metric) {
+    for (Index gap = 1 + part; gap < count;) {
+      Splitter splitter(pivot);
+      for (Index pairs = 0; gap < count && pairs < 1 << 30; pairs += count, gap += parts)  // its counts have 32 bits
+        along_diagonal(metric, x, count, gap, request.dimension, request.delay,
+                       [&](Index, Floats vector) { splitter(vector); });
+      split.add(splitter.result());
+    }
   });
-  return found;
+  return split;
+}
+
+// The measure with `rank` of the `pairs` before it, by false position in its Illinois form, between 0 and `high`.
+template <class SplitAt>
+float order_statistic(Index rank, Index pairs, float high, bool squared, SplitAt split_at) {
+  const auto bits = [](float value) { return load<std::int32_t>(&value); };
+  const auto straight = [&](float measure) { return squared ? std::sqrt(double(measure)) : double(measure); };
+  float low = 0;
+  double short_by = rank + 0.5, past_by = pairs - short_by;
+  // Measures four units in the last place apart are the same threshold, once that is widened to keep ties.
+  for (int pass = 0, last_side = 0; bits(high) - bits(low) > 4; ++pass) {
+    const double guess = straight(low) + (straight(high) - straight(low)) * short_by / (short_by + past_by);
+    const float interpolated = float(squared ? guess * guess : guess);
+    const bool halve = pass > 12 && pass % 2;  // whatever the data, this ends the search
+    const std::int32_t pivot = halve ? bits(low) + (bits(high) - bits(low)) / 2
+                                     : larger(bits(low), smaller(bits(interpolated), bits(high) - 1));
+    const Split split = split_at(load<float>(&pivot));
+    if (split.count == rank) return split.over;
+    if (split.count == rank + 1) return split.under;
+    const int side = split.count > rank ? 1 : -1;
+    if (side == last_side) (side > 0 ? short_by : past_by) /= 2;
+    if (side > 0) high = split.under, past_by = split.count - (rank + 0.5);
+    else low = split.over, short_by = rank + 0.5 - split.count;
+    last_side = side;
+  }
+  return high;
 }
 
 class Selector {
-  std::vector<float> states;
-  std::vector<Index> histograms;
-
-  float percentile(Index count, const Request& request, int parts) {
-    // Of the count² sorted distances, the first `count` are the diagonal's zeros and the rest come in twos.
-    const Index position = Index(request.level * (double(count) * double(count) - 1) / 100);
-    if (position < count) return 0;
-    Index rank = smaller((position - count) / 2, count * (count - 1) / 2 - 1);
-    Search search;
-    for (Index population = count * (count - 1) / 2; population > Search::FINALISTS || search.unknown == 31 || parts > 1;) {
-      histograms.assign(parts * Search::BINS, 0);
-      in_parts(parts, parts, [&](int part, Index, Index) {
-        count_digits(states.data(), count, request, part, parts, search, &histograms[part * Search::BINS]);
-      });
-      for (Index bin = Search::BINS; bin < parts * Search::BINS; ++bin) histograms[bin % Search::BINS] += histograms[bin];
-      int digit = 0;
-      while (digit < Search::BINS - 1 && histograms[digit] <= rank) rank -= histograms[digit++];
-      population = histograms[digit];
-      search = {search.prefix << (search.unknown - search.shift()) | digit, search.shift()};
-      if (search.unknown == 0) return load<float>(&search.prefix);
-    }
-    float finalists[Search::FINALISTS + LANES + 1];
-    const Index found = gather_finalists(states.data(), count, request, search, finalists);
-    std::nth_element(finalists, finalists + rank, finalists + found);
-    return finalists[rank];
-  }
+  static constexpr Index MOST_LISTED = 1 << 17;
+  std::vector<float> states, measures;
 
  public:
   // The distance, in the frame's units, that "point" or "distance" sets as the threshold.
   double threshold(const Series& series, const Frame& frame, const Request& request, int threads) {
-    if (frame.scale == 0) return 0;
+    const Index count = request.states(series.length), pairs = count * (count - 1) / 2;
+    // Of the count² sorted distances, the first `count` are the diagonal's zeros and the rest come in twos.
+    const Index position = Index(request.level * (double(count) * double(count) - 1) / 100);
+    if (frame.scale == 0 || (request.rule == POINT && position < count)) return 0;
     states.resize(series.length + LANES);
     series.typed([&](auto x) {
       for (Index t = 0; t < series.length; ++t) states[t] = frame.state(x[t * series.stride]);
     });
-    const Index count = request.states(series.length);
-    const int parts = threads_for(double(count) * double(count) / 4, threads);
-    const auto distance = [&](double measure) { return request.norm == L2 ? std::sqrt(measure) : measure; };
-    if (request.rule == POINT) return distance(percentile(count, request, parts));
-    std::vector<float> largest(parts);
-    in_parts(parts, parts, [&](int part, Index, Index) {
-      largest[part] = largest_measure(states.data(), count, request, part, parts);
-    });
-    return distance(*std::max_element(largest.begin(), largest.end())) * request.level / 100;
+    const bool listed = request.rule == POINT && pairs <= MOST_LISTED, squared = request.norm == L2;
+    if (listed) {
+      measures.resize(pairs + LANES);
+      list_measures(states.data(), count, request, measures.data());
+    }
+    const int parts = threads_for(pairs / 4.0, threads);
+    const auto split_at = [&](float pivot) {
+      if (listed) return split_listed(measures.data(), pairs, pivot);
+      return reduce_parts<Split>(parts, parts, [&](Index part, Index) {
+        return split_afresh(states.data(), count, request, int(part), parts, pivot);
+      });
+    };
+    // No two states differ by more than 1 in a component, give or take rounding.
+    const float farthest = 1.001f * float(request.norm == LINF ? 1 : request.dimension);
+    const double measure = request.rule == DISTANCE
+        ? split_at(farthest).under
+        : order_statistic(smaller((position - count) / 2, pairs - 1), pairs, farthest, squared, split_at);
+    return (squared ? std::sqrt(measure) : measure) * (request.rule == DISTANCE ? request.level / 100 : 1);
   }
 };

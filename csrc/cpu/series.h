@@ -73,15 +73,8 @@ struct Frame {
   bool bad;
 
   Frame(const Series& series, int threads) {
-    Range range;
-    const int parts = threads_for(series.length / 4.0, threads);
-    if (parts == 1) {
-      range = extremes(series, 0, series.length);
-    } else {
-      std::vector<Range> found(parts);
-      in_parts(series.length, parts, [&](int part, Index first, Index last) { found[part] = extremes(series, first, last); });
-      for (const Range& part : found) range.add(part);
-    }
+    Range range = reduce_parts<Range>(series.length, threads_for(series.length / 4.0, threads),
+                                      [&](Index first, Index last) { return extremes(series, first, last); });
     bad = !series.valid || range.high == INF;
     if (series.bounds) {
       range = {series.bounds[0], series.bounds[1]};

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
 // A HOT function is compiled once for each instruction set, with all that it calls inlined, and chosen at load time.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
@@ -28,17 +27,20 @@ typedef std::uint16_t Shorts __attribute__((vector_size(2 * LANES)));
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 inline Index whole_vectors(Index count) { return ceil_div(count, LANES) * LANES; }
 
-template <class Vector = Floats>
-inline Vector load(const void* from) {
-  Vector vector;
-  std::memcpy(&vector, from, sizeof vector);
-  return vector;
-}
+// Unaligned, and in one instruction: GCC would split a memcpy in two.
+template <class Value>
+struct __attribute__((packed, may_alias)) Loose { Value value; };
+
+template <class Value = Floats>
+inline Value load(const void* from) { return static_cast<const Loose<Value>*>(from)->value; }
 
 template <class Value>
 inline Value larger(Value a, Value b) { return a > b ? a : b; }
 template <class Value>
 inline Value smaller(Value a, Value b) { return a < b ? a : b; }
+
+template <class Weight>
+inline Floats blend(Floats a, Floats b, Weight weight) { return a + (b - a) * weight; }
 
 inline Floats magnitude(Floats x) { return Floats(Ints(x) & 0x7fffffff); }
 
@@ -68,14 +70,10 @@ inline void transpose(Floats (&rows)[LANES]) {
 struct BFloat16 { std::uint16_t bits; };
 struct Float16 { std::uint16_t bits; };
 
-inline void store(float* to, Floats x) {
-  typedef Floats Unaligned __attribute__((aligned(4)));
-  *reinterpret_cast<Unaligned*>(to) = x;
-}
+inline void store(float* to, Floats x) { reinterpret_cast<Loose<Floats>*>(to)->value = x; }
 
 inline void store_low_halves(void* to, Ints bits) {
-  const Shorts halves = __builtin_convertvector(bits, Shorts);
-  std::memcpy(to, &halves, sizeof halves);
+  static_cast<Loose<Shorts>*>(to)->value = __builtin_convertvector(bits, Shorts);
 }
 
 inline void store(BFloat16* to, Floats x) {

@@ -1,6 +1,9 @@
 // The line table: all that an image's rows and columns need to know of a series, in 3 + 2m numbers a line.
 #pragma once
 
+#include <algorithm>
+#include <new>
+
 #include "request.h"
 #include "select.h"
 #include "series.h"
@@ -45,8 +48,7 @@ struct Table {
   float* cos() const { return entries; }
   float* sin() const { return entries + pitch; }
   float* weight() const { return entries + 2 * pitch; }
-  float* early(Index k) const { return entries + (3 + 2 * k) * pitch; }
-  float* late(Index k) const { return entries + (4 + 2 * k) * pitch; }
+  float* state(Index component, bool late) const { return entries + (3 + 2 * component + late) * pitch; }
   static Index entry_count(const Request& request) { return 3 + 2 * request.dimension; }
 };
 
@@ -79,8 +81,8 @@ HOT static void tabulate_angles(const Series& series, const Frame frame, const T
     for (Index line = 0; line < table.pitch; line += LANES) {
       const Polar early = polar(&taps.early[line]), late = polar(&taps.late[line]);
       const Floats weight = load(&taps.weight[line]);
-      store(table.cos() + line, early.cos + (late.cos - early.cos) * weight);
-      store(table.sin() + line, early.sin + (late.sin - early.sin) * weight);
+      store(table.cos() + line, blend(early.cos, late.cos, weight));
+      store(table.sin() + line, blend(early.sin, late.sin, weight));
     }
   });
 }
@@ -90,8 +92,8 @@ HOT static void tabulate_states(const Series& series, const Frame frame, const T
   series.typed([&](auto x) {
     for (Index k = 0; k < request.dimension; ++k, x += request.delay * series.stride)
       for (Index line = 0; line < table.pitch; line += LANES) {
-        store(table.early(k) + line, gather(x, series.stride, &taps.early[line], frame, frame.origin));
-        store(table.late(k) + line, gather(x, series.stride, &taps.late[line], frame, frame.origin));
+        store(table.state(k, false) + line, gather(x, series.stride, &taps.early[line], frame, frame.origin));
+        store(table.state(k, true) + line, gather(x, series.stride, &taps.late[line], frame, frame.origin));
       }
   });
 }
