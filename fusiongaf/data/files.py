@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -58,7 +58,11 @@ def _read_folder(folder: File, name: str, options: Options, nested: bool = False
         found = f"holds {len(chosen)} data sets ({some}). Load one of them." if chosen else "holds no data file."
         raise fault(folder, None, found)
     if chosen[0].suffix.lower() != ".zip":
-        return _read_pair(chosen[0], options)
+        train, *test = _read_pair(chosen[0], options, files)
+        stem = _part(chosen[0])[0].lower()
+        others = [file.name for file in files if not (file.name.lower().startswith(stem) if stem else _part(file)[1])]
+        notes = (f"files left out: {', '.join(others[:20])}",) if others else ()
+        return [replace(train, notes=train.notes + notes), *test]
     if nested:
         raise fault(chosen[0], None, "zips are nested too deep. Unpack them, and load the folder.")
     return _read_folder(open_zip(chosen[0]), chosen[0].stem, options, isinstance(folder, zipfile.Path))
@@ -83,11 +87,14 @@ def _part(file: File) -> tuple[str, str]:
     return (match[1] or "", match[2].lower()) if match else (file.stem, "")
 
 
-def _read_pair(file: File, options: Options) -> list[Split]:
+def _read_pair(file: File, options: Options, files: Sequence[File] = ()) -> list[Split]:
+    """Read a file and, if it is for training, its test file: the one beside it, or else one among `files`."""
     splits = _read_file(file, options)
-    if _part(file)[1] == "train" and len(splits) == 1:
-        spellings = (f"{file.stem[:-5]}{word}{file.suffix}" for word in ("TEST", "test", "Test"))
-        if partner := next((path for spelling in spellings if (path := _parent(file) / spelling).exists()), None):
+    name, part = _part(file)
+    if part == "train" and len(splits) == 1:
+        beside = [_parent(file) / f"{file.stem[:-5]}{word}{file.suffix}" for word in ("TEST", "test", "Test")]
+        elsewhere = [other for other in files if _part(other) == (name, "test")]
+        if partner := next((path for path in beside + elsewhere if path.exists()), None):
             splits.append(_read_file(partner, options)[0])
     return splits if len(splits) == 1 else _match(file, *splits)
 

@@ -99,6 +99,12 @@ def test_a_test_file_loads_alone(read):
     assert read(PAIR["Toy_TEST.tsv"], "Toy_TEST.tsv").y.tolist() == ["x"]
 
 
+def test_a_pair_in_two_folders_and_a_file_that_is_left_out(read, tmp_path):
+    members = {"a/Toy_TRAIN.tsv": PAIR["Toy_TRAIN.tsv"], "b/Toy_TEST.tsv": PAIR["Toy_TEST.tsv"], "valid.csv": ""}
+    assert "files left out: valid.csv" in read(zipped(members), "set.zip").notes
+    assert len(load(tmp_path / "set.zip").test) == 1
+
+
 def test_a_pair_of_recordings_is_matched_by_column_name(tmp_path):
     (tmp_path / "train.csv").write_text("a,b\n0.1,0.2\n0.3,0.4\n")
     (tmp_path / "test.csv").write_text("b,a\n0.2,0.1\n0.4,0.3\n")
