@@ -1,6 +1,6 @@
 """Time `load` against aeon's loaders, and measure its time and memory on a large sensor CSV.
 
-    python benchmarks/load_speed.py [--gigabytes 1] [--out benchmarks/results/load_speed.json]
+    python benchmarks/load_speed.py [--only files|recordings] [--gigabytes 1] [--out results.json]
 
 aeon pins older NumPy and numba, so run this in an environment of its own that has aeon and this package.
 Every archive set in FUSIONGAF_DATA is timed too.
@@ -128,7 +128,8 @@ def show(row: dict[str, Any]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--gigabytes", type=float, default=1, help="size of the sensor CSV; 0 skips it")
+    parser.add_argument("--only", choices=["files", "recordings"], help="run one part")
+    parser.add_argument("--gigabytes", type=float, default=1, help="size of the sensor CSV")
     parser.add_argument("--out", type=Path, help="write the results here, as JSON")
     arguments = parser.parse_args()
 
@@ -137,14 +138,16 @@ def main() -> None:
     results: dict[str, Any] = {"machine": machine, "versions": {name: metadata.version(name) for name in packages}}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        if "aeon" in packages:
-            results["files"] = [show(race(path)) for path in (*generated_files(folder), *archive_files(folder))]
-        else:
-            print("skipped: aeon is not installed, so .ts and .tsv are not timed")
-        if platform.system() != "Linux":
-            print("skipped: the sensor CSV, whose peak memory is read from /proc")
-        elif arguments.gigabytes:
-            results["recordings"] = [show(row) for row in recordings(folder, arguments.gigabytes)]
+        if arguments.only != "recordings":
+            if "aeon" in packages:
+                results["files"] = [show(race(path)) for path in (*generated_files(folder), *archive_files(folder))]
+            else:
+                print("skipped: aeon is not installed, so .ts and .tsv are not timed")
+        if arguments.only != "files":
+            if platform.system() == "Linux":
+                results["recordings"] = [show(row) for row in recordings(folder, arguments.gigabytes)]
+            else:
+                print("skipped: the sensor CSV, whose peak memory is read from /proc")
     if arguments.out:
         arguments.out.write_text(json.dumps(results, indent=1) + "\n")
 
