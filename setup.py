@@ -3,12 +3,14 @@
 import sys
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 
 # Apple's compiler ships no OpenMP: there the kernel runs on one thread.
 threads = ["-fopenmp"] if sys.platform == "linux" else []
 
 setup(
+    packages=[*find_packages(include=["fusiongaf*"]), "fusiongaf.csrc"],
+    package_dir={"fusiongaf.csrc": "csrc/cuda"},  # ships as source, and is compiled at run time
     ext_modules=[
         Extension(
             "fusiongaf.imaging.backends._native",

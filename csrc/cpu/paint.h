@@ -3,12 +3,18 @@
 
 #include "plot.h"
 
-// Calls write(column) on vectors that cover `count` pixels, at least eight. The last overlaps the one before.
-template <class Write>
-inline void along_row(Index count, Write write) {
-#pragma GCC unroll 2
-  for (Index column = 0; column < count - LANES; column += LANES) write(column);
-  write(count - LANES);
+// Writes `count` pixels from vector_at(column). The last vector overlaps the one before, so nothing spills over.
+template <class Out, class VectorAt>
+inline void write_row(Out* to, Index count, VectorAt vector_at) {
+  if (count < LANES) {
+    Out spare[LANES];
+    store(spare, vector_at(0));
+    std::copy_n(spare, count, to);
+    return;
+  }
+#pragma GCC unroll 4
+  for (Index column = 0; column < count - LANES; column += LANES) store(to + column, vector_at(column));
+  store(to + count - LANES, vector_at(count - LANES));
 }
 
 // Writes rows [top, bottom) of one series' fields. `out` is row `top` of the first plane.
@@ -18,22 +24,9 @@ inline void write_fields(const Table table, const Request request, Index top, In
   const float *cos = table.cos(), *sin = table.sin();
   for (Index i = top; i < bottom; ++i, out += count, band += pitch) {
     const float c = cos[i], s = sin[i];
-    const auto gasf = [&](Index j, Floats cos, Floats sin) { store(out + request.gasf * plane + j, c * cos - s * sin); };
-    const auto gadf = [&](Index j, Floats cos, Floats sin) { store(out + request.gadf * plane + j, s * cos - c * sin); };
-    const auto rp = [&](Index j, Floats, Floats) { store(out + request.rp * plane + j, load(band + j)); };
-    const auto write = [&](auto... fields) {
-      along_row(count, [&](Index j) {
-        const Floats cos_j = load(cos + j), sin_j = load(sin + j);
-        (fields(j, cos_j, sin_j), ...);
-      });
-    };
-    if (request.fields == 3) {
-      write(gasf, gadf, rp);
-      continue;
-    }
-    if (request.gasf >= 0) write(gasf);
-    if (request.gadf >= 0) write(gadf);
-    if (request.rp >= 0) write(rp);
+    if (request.gasf >= 0) write_row(out + request.gasf * plane, count, [&](Index j) { return c * load(cos + j) - s * load(sin + j); });
+    if (request.gadf >= 0) write_row(out + request.gadf * plane, count, [&](Index j) { return s * load(cos + j) - c * load(sin + j); });
+    if (request.rp >= 0) write_row(out + request.rp * plane, count, [&](Index j) { return load(band + j); });
   }
 }
 
@@ -61,7 +54,7 @@ struct Easel {
 
   const Request request;
   const Index group, lines, pitch, planes, pixel_bytes;
-  const bool mirror, staged;  // staged: a row's fields are painted as floats first, then put in place
+  const bool mirror;
   const Index plot_size;
   const Buffer plots, rows, woven;
 
@@ -69,10 +62,9 @@ struct Easel {
       : request(request), group(group), lines(whole_vectors(request.size)),
         pitch(lines | LANES),  // an odd number of vectors, so that a tile's rows fall in different cache sets
         planes(group * request.fields), pixel_bytes(request.pixel == FLOAT32 ? 4 : 2),
-        mirror(whole_images && group * lines * lines <= LARGEST_MIRROR),
-        staged(request.channels_last || request.size < LANES), plot_size((mirror ? lines : LANES) * pitch),
-        plots(group * plot_size), rows(staged ? planes * lines : 0),
-        woven(staged ? planes * lines + LANES : 0) {}
+        mirror(whole_images && group * lines * lines <= LARGEST_MIRROR), plot_size((mirror ? lines : LANES) * pitch),
+        plots(group * plot_size), rows(request.channels_last ? planes * lines : 0),
+        woven(request.channels_last ? planes * lines + LANES : 0) {}
 
   float* band(Index member, Index top) const { return plots + member * plot_size + (mirror ? top * pitch : 0); }
 };
@@ -81,24 +73,15 @@ HOT static void write_band(const Easel& easel, const Table* tables, Index top, I
   const Request& request = easel.request;
   const Index size = request.size, lines = easel.lines, planes = easel.planes, pitch = easel.pitch;
   const auto write = [&](auto* out) {
-    if (!easel.staged)
+    if (!request.channels_last)
       return write_fields(tables[0], request, top, bottom, easel.band(0, top), pitch, out + top * size, size * size, size);
     float *rows = easel.rows, *woven = easel.woven;
     for (Index i = top; i < bottom; ++i) {
       for (Index member = 0; member < easel.group; ++member)
         write_fields(tables[member], request, i, i + 1, easel.band(member, top) + (i - top) * pitch, pitch,
                      rows + member * request.fields * lines, lines, lines);
-      if (size < LANES) {  // too narrow for vectors
-        for (Index plane = 0; plane < planes; ++plane) {
-          std::remove_pointer_t<decltype(out)> line[LANES];
-          store(line, load(rows + plane * lines));
-          for (Index j = 0, pixel = i * size; j < size; ++j, ++pixel)
-            out[request.channels_last ? pixel * planes + plane : plane * size * size + pixel] = line[j];
-        }
-        continue;
-      }
       weave(rows, planes, lines, woven);
-      along_row(size * planes, [&](Index j) { store(out + i * size * planes + j, load(woven + j)); });
+      write_row(out + i * size * planes, size * planes, [&](Index j) { return load(woven + j); });
     }
   };
   if (request.pixel == FLOAT32) write(reinterpret_cast<float*>(image));

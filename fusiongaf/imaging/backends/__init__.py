@@ -58,7 +58,7 @@ def resize(backend: Backend, series: Series, request: Request) -> tuple[Series, 
     origin, bounds = series.values[..., :1].detach().to(widest_float(series.values.device)), series.bounds
     if bounds is not None:
         origin = origin.clamp(bounds[..., :1], bounds[..., 1:])
-        bounds = bounds - origin
+        bounds = (bounds - origin).contiguous()
 
     def shortened(count: int) -> Series:
         return Series(backend.shorten(series, origin, count), None, bounds, 0)

@@ -1,0 +1,42 @@
+"""One suite serves every back end. With no GPU, the CUDA back end runs on CPU tensors: its Triton kernels through
+the interpreter, and its CUDA C++ through `emulation`."""
+
+import pytest
+import torch
+
+from fusiongaf.imaging import backends, operator
+
+GPU = torch.cuda.is_available()
+
+
+@pytest.fixture(autouse=True)
+def _poison(monkeypatch):
+    """Fresh outputs hold a value that no image has, so that an unwritten pixel fails."""
+    empty = operator._empty
+    monkeypatch.setattr(operator, "_empty", lambda x, request: empty(x, request).fill_(-77))
+
+
+def use(name, monkeypatch):
+    """Sends every call to one back end, and gives the device to put series on."""
+    if name == "portable":
+        monkeypatch.setattr(backends, "_for_device", lambda _: backends.portable)
+    elif name == "native":
+        pytest.importorskip("fusiongaf.imaging.backends.native", exc_type=ImportError)
+    else:
+        cuda = pytest.importorskip("fusiongaf.imaging.backends.cuda", exc_type=ImportError)
+        if not GPU:
+            from tests.imaging import emulation
+
+            monkeypatch.setattr(cuda.launch, "run", emulation.run)
+            monkeypatch.setattr(backends, "_for_device", lambda _: cuda)
+    return torch.device("cuda" if GPU and name != "native" else "cpu")
+
+
+@pytest.fixture(params=["native", "portable", "cuda"])
+def device(request, monkeypatch):
+    return use(request.param, monkeypatch)
+
+
+@pytest.fixture
+def cuda_device(monkeypatch):
+    return use("cuda", monkeypatch)
