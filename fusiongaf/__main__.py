@@ -1,0 +1,5 @@
+"""`python -m fusiongaf`."""
+
+from fusiongaf.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""`fusiongaf demo`: the whole job on generated series, offline."""
+
+import timeit
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def demo(out: Annotated[Path, typer.Option(help="Where to save the picture.")] = Path("demo.png")) -> None:
+    """Fuse generated series, save a picture and print the rate."""
+    import torch
+
+    from fusiongaf import fuse, plot_gallery
+    from fusiongaf.data import two_patterns
+
+    split = two_patterns(512)
+    x = torch.from_numpy(split.X).to("cuda" if torch.cuda.is_available() else "cpu")
+    # Reading one pixel waits for the device. The best of a few calls leaves out the first one's compile.
+    seconds = min(timeit.repeat(lambda: fuse(x)[-1, -1, -1, -1].item(), number=1, repeat=20))
+    typer.echo(f"Fused {len(x)} series into 3 x 64 x 64 images on {x.device}: {len(x) / seconds:,.0f} series/s.")
+    plot_gallery(split.X, split.y).savefig(out)
+    typer.echo(f"Saved {out}.")

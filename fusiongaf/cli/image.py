@@ -1,0 +1,59 @@
+"""`fusiongaf image`: series to PNG files, or to one .npy."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from fusiongaf.cli.source import Source, as_flags, with_source
+
+
+def _imaging(purpose: str) -> Any:
+    return typer.Option(help=purpose, rich_help_panel="Imaging")
+
+
+def _threshold(text: str | None) -> float | str | None:
+    if text in (None, "point", "distance"):
+        return text
+    try:
+        return float(text)  # type: ignore[arg-type]
+    except ValueError:
+        raise typer.BadParameter(f"--threshold takes a number, point or distance; got {text!r}.") from None
+
+
+@with_source
+def image(
+    source: Source,
+    out: Annotated[Path, typer.Option(help="A new folder for PNG files, or a new file ending in .npy.")],
+    size: Annotated[int, _imaging("Pixels a side.")] = 64,
+    fields: Annotated[str, _imaging("Any of gasf, gadf, rp and mtf, with commas between them.")] = "gasf,gadf,rp",
+    dimension: Annotated[int, _imaging("Samples in each state of the recurrence plot.")] = 3,
+    time_delay: Annotated[int, _imaging("Steps between a state's samples.")] = 4,
+    norm: Annotated[Literal["l1", "l2", "linf"], _imaging("The distance between states.")] = "l2",
+    threshold: Annotated[str | None, _imaging("A number, point or distance. By default, distances are kept.")] = None,
+    percentage: Annotated[float, _imaging("For the thresholds point and distance.")] = 10,
+    resize: Annotated[Literal["bilinear", "paa"], _imaging("Resize the field, or shorten the series.")] = "bilinear",
+    data_range: Annotated[tuple[float, float] | None, _imaging("Scale by LOW HIGH, not by each series' own.")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to paint.")] = "auto",
+) -> None:
+    """Turn DATA into images: PNG files in a folder for each class, or one .npy. An index in CSV lists them."""
+    options = {
+        "fields": [name.strip() for name in fields.split(",")],
+        "dimension": dimension,
+        "time_delay": time_delay,
+        "norm": norm,
+        "threshold": _threshold(threshold),
+        "percentage": percentage,
+        "resize": resize,
+        "data_range": data_range,
+    }
+    dataset = source.load()
+    for note in dict.fromkeys(note for split in dataset.splits.values() for note in split.notes):
+        typer.echo(f"note: {as_flags(note)}", err=True)
+
+    from fusiongaf.report.export import export_images
+
+    written = export_images(dataset, out, size, device=device, **options)
+    if written.filled:
+        typer.echo(f"note: interpolated {written.filled} missing values.", err=True)
+    typer.echo(f"Wrote the images of {written.series} series to {out}, listed in {written.index}.")
