@@ -1,0 +1,62 @@
+"""What users pass to an estimator as X and y, turned into a Split."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from fusiongaf.data import Prepared, Split, prepare
+from fusiongaf.data.validation import as_array
+
+
+def as_split(X: Any, y: Any = None, groups: Any = None) -> Split:
+    """Any accepted `X` as a Split. `y` and `groups`, where given, take the place of a Split's own."""
+    split = X if isinstance(X, Split) else Split(as_array(X))
+    if split.shape[2] == 0:
+        raise ValueError(f"the series have 0 feature(s) (shape=({len(split)}, 0)) while a minimum of 1 is required.")
+    if y is not None:
+        split = replace(split, y=column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else np.asarray(y))
+    return split if groups is None else replace(split, groups=np.asarray(groups))
+
+
+def as_labelled(X: Any, y: Any = None, groups: Any = None) -> Split:
+    split = as_split(X, y, groups)
+    if split.y is None:
+        raise ValueError(
+            "a classifier requires y to be passed, but the target y is None. "
+            "For a table, name the column of labels with label=."
+        )
+    return split
+
+
+def prepared_chunks(split: Split) -> Iterator[Prepared]:
+    """The series, checked and filled. Windows come a few at a time, since together they can outgrow memory."""
+    return map(prepare, split.chunks() if split.windows and len(split) else [split])
+
+
+def match_channels(split: Split, names: Sequence[str]) -> Split:
+    """Order the channels as `names`. Where either side has no names of its own, they go by position."""
+    names, given = list(names), split.channels
+    if sorted(given) == sorted(names):
+        return split.with_channels(names)
+    if _unnamed(given) or _unnamed(names):
+        if len(given) == len(names):
+            return replace(split, channels=names)
+        raise ValueError(
+            f"the model takes {len(names)} channel(s) ({_listed(names)}), but the series have {len(given)} "
+            f"({_listed(given)}). Series are (N, n) or (N, d, n), with time last."
+        )
+    missing, surplus = [name for name in names if name not in given], [name for name in given if name not in names]
+    faults = [f"{kind}: {_listed(found)}" for kind, found in (("missing", missing), ("surplus", surplus)) if found]
+    advice = "" if missing else " Pick the model's with columns=."
+    raise ValueError(f"the channels differ from the model's ({_listed(names)}); {'; '.join(faults)}.{advice}")
+
+
+def _unnamed(channels: list[str]) -> bool:
+    return channels == [f"channel_{index}" for index in range(len(channels))]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
