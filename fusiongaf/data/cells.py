@@ -48,7 +48,7 @@ def to_numbers(cells: pl.Series, decimal: str | None, fault_at: Callable[[int, s
     if decimal == ",":
         plain = cells.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
     numbers = plain.cast(pl.Float64, strict=False)
-    values = numbers.to_numpy()
+    values = numbers.to_numpy(writable=True)
     if numbers.null_count() > cells.null_count():
         odd = (numbers.is_null() & cells.is_not_null()).arg_true()
         text = cells.gather(odd).str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)

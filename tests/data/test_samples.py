@@ -17,6 +17,7 @@ def test_every_archive_set_has_its_published_shape(samples):
         assert found == [int(row[key]) for key in ("train", "test", "channels", "classes")], row["name"]
         shortest, longest = map(int, row["length"].split("-"))
         assert X.shape[2] == longest
+        assert data.train.X.flags.writeable
         if shortest == longest:
             assert np.isnan(X).sum() == int(row["missing"])
         else:
