@@ -1,5 +1,6 @@
 """The one check of series and labels, for every estimator and command."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,6 +115,23 @@ def encode_labels(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray
     if unknown := [label for label in found.tolist() if label not in position]:
         raise ValueError(f"labels {unknown} are not among the classes {classes.tolist()}.")
     return classes, np.array([position[label] for label in found.tolist()], np.int64)[codes]
+
+
+def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> tuple[float, ...]:
+    """A weight for each class, from None, "balanced" or a dict by label. Over the series, they average 1."""
+    counts, labels = np.bincount(codes, minlength=len(classes)), classes.tolist()
+    if class_weight is None or isinstance(class_weight, Mapping):
+        given = class_weight or {}
+        if unknown := [label for label in given if label not in labels]:
+            raise ValueError(f"class_weight names {unknown}, which are not among the classes {labels}.")
+        weights = np.array([given.get(label, 1) for label in labels], float)
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        weights = 1 / np.maximum(counts, 1)
+    else:
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict from label to weight, got {class_weight!r}.")
+    if not (weights.min() >= 0 and 0 < weights @ counts < np.inf):
+        raise ValueError(f"class weights must be finite, from 0 up and not all 0; got {class_weight!r}.")
+    return tuple((weights * len(codes) / (weights @ counts)).tolist())
 
 
 def _refuse(faulty: np.ndarray, split: Split, fault: str, advice: str) -> None:

@@ -36,6 +36,15 @@ def prepared_chunks(split: Split) -> Iterator[Prepared]:
     return map(prepare, split.chunks() if split.windows and len(split) else [split])
 
 
+def as_seed(random_state: Any) -> int | None:
+    """A seed for a run of its own. None stays None, so NumPy's global stream is left alone."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if not (random_state is None or (isinstance(random_state, int | np.integer) and random_state >= 0)):
+        raise ValueError(f"random_state must be None, a whole number from 0 up or a RandomState, got {random_state!r}.")
+    return None if random_state is None else int(random_state)
+
+
 def match_channels(split: Split, names: Sequence[str]) -> Split:
     """Order the channels as `names`. Where either side has no names of its own, they go by position."""
     names, given = list(names), split.channels

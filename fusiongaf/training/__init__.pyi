@@ -1,0 +1,2 @@
+from .datamodule import FusionDataModule as FusionDataModule
+from .module import FusionModule as FusionModule
