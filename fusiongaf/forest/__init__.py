@@ -1,0 +1,1 @@
+"""The Time Series Cascade Forest and its forests."""
