@@ -9,7 +9,12 @@ from .estimators.fusion import FusionClassifier as FusionClassifier
 from .estimators.saving import load_model as load_model
 from .estimators.search import SizeSearch as SizeSearch
 from .imaging import Fusion as Fusion
+from .imaging import cross_recurrence_plot as cross_recurrence_plot
 from .imaging import fuse as fuse
+from .imaging import inverse_gasf as inverse_gasf
+from .imaging import joint_recurrence_plot as joint_recurrence_plot
+from .imaging import mtf as mtf
+from .imaging import multivariate_recurrence_plot as multivariate_recurrence_plot
 from .imaging import gadf as gadf
 from .imaging import gasf as gasf
 from .imaging import recurrence_plot as recurrence_plot

@@ -12,21 +12,18 @@ static int parse_batch(PyObject* tuple, void* to) {
 
 static int parse_request(PyObject* tuple, void* to) {
   Request& r = *static_cast<Request*>(to);
-  return PyArg_ParseTuple(tuple, "LLLLLLLiidddip", &r.size, &r.fields, &r.gasf, &r.gadf, &r.rp, &r.dimension, &r.delay,
-                          &r.norm, &r.rule, &r.level, &r.floor, &r.ceiling, &r.pixel, &r.channels_last);
+  return PyArg_ParseTuple(tuple, "LLLLLLLLLiidddipp", &r.size, &r.width, &r.fields, &r.gasf, &r.gadf, &r.rp,
+                          &r.dimension, &r.delay, &r.split, &r.norm, &r.rule, &r.level, &r.floor, &r.ceiling, &r.pixel,
+                          &r.channels_last, &r.corners);
 }
 
 template <class Work>
 static PyObject* without_the_gil(Work work) {
   bool out_of_memory = false;
-  Py_BEGIN_ALLOW_THREADS
-  try {
-    work();
-  } catch (const std::bad_alloc&) {
+  Py_BEGIN_ALLOW_THREADS try { work(); } catch (const std::bad_alloc&) {
     out_of_memory = true;
   }
-  Py_END_ALLOW_THREADS
-  return out_of_memory ? PyErr_NoMemory() : Py_NewRef(Py_None);
+  Py_END_ALLOW_THREADS return out_of_memory ? PyErr_NoMemory() : Py_NewRef(Py_None);
 }
 
 // Faulting in a fresh output 4 KB at a time takes several times longer than painting it.

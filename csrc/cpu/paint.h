@@ -19,13 +19,15 @@ inline void write_row(Out* to, Index count, VectorAt vector_at) {
 
 // Writes rows [top, bottom) of one series' fields. `out` is row `top` of the first plane.
 template <class Out>
-inline void write_fields(const Table table, const Request request, Index top, Index bottom, const float* band, Index pitch,
-                         Out* out, Index plane, Index count) {
+inline void write_fields(const Table table, const Request request, Index top, Index bottom, const float* band,
+                         Index pitch, Out* out, Index plane, Index count) {
   const float *cos = table.cos(), *sin = table.sin();
   for (Index i = top; i < bottom; ++i, out += count, band += pitch) {
     const float c = cos[i], s = sin[i];
-    if (request.gasf >= 0) write_row(out + request.gasf * plane, count, [&](Index j) { return c * load(cos + j) - s * load(sin + j); });
-    if (request.gadf >= 0) write_row(out + request.gadf * plane, count, [&](Index j) { return s * load(cos + j) - c * load(sin + j); });
+    if (request.gasf >= 0)
+      write_row(out + request.gasf * plane, count, [&](Index j) { return c * load(cos + j) - s * load(sin + j); });
+    if (request.gadf >= 0)
+      write_row(out + request.gadf * plane, count, [&](Index j) { return s * load(cos + j) - c * load(sin + j); });
     if (request.rp >= 0) write_row(out + request.rp * plane, count, [&](Index j) { return load(band + j); });
   }
 }
@@ -59,11 +61,16 @@ struct Easel {
   const Buffer plots, rows, woven;
 
   Easel(const Request& request, Index group, bool whole_images)
-      : request(request), group(group), lines(whole_vectors(request.size)),
+      : request(request),
+        group(group),
+        lines(whole_vectors(request.width)),
         pitch(lines | LANES),  // an odd number of vectors, so that a tile's rows fall in different cache sets
-        planes(group * request.fields), pixel_bytes(request.pixel == FLOAT32 ? 4 : 2),
-        mirror(whole_images && group * lines * lines <= LARGEST_MIRROR), plot_size((mirror ? lines : LANES) * pitch),
-        plots(group * plot_size), rows(request.channels_last ? planes * lines : 0),
+        planes(group * request.fields),
+        pixel_bytes(request.pixel == FLOAT32 ? 4 : 2),
+        mirror(whole_images && !request.split && group * lines * lines <= LARGEST_MIRROR),
+        plot_size((mirror ? lines : LANES) * pitch),
+        plots(group * plot_size),
+        rows(request.channels_last ? planes * lines : 0),
         woven(request.channels_last ? planes * lines + LANES : 0) {}
 
   float* band(Index member, Index top) const { return plots + member * plot_size + (mirror ? top * pitch : 0); }
@@ -71,33 +78,38 @@ struct Easel {
 
 HOT static void write_band(const Easel& easel, const Table* tables, Index top, Index bottom, char* image) {
   const Request& request = easel.request;
-  const Index size = request.size, lines = easel.lines, planes = easel.planes, pitch = easel.pitch;
+  const Index width = request.width, lines = easel.lines, planes = easel.planes, pitch = easel.pitch;
   const auto write = [&](auto* out) {
     if (!request.channels_last)
-      return write_fields(tables[0], request, top, bottom, easel.band(0, top), pitch, out + top * size, size * size, size);
+      return write_fields(tables[0], request, top, bottom, easel.band(0, top), pitch, out + top * width,
+                          request.size * width, width);
     float *rows = easel.rows, *woven = easel.woven;
     for (Index i = top; i < bottom; ++i) {
       for (Index member = 0; member < easel.group; ++member)
         write_fields(tables[member], request, i, i + 1, easel.band(member, top) + (i - top) * pitch, pitch,
                      rows + member * request.fields * lines, lines, lines);
       weave(rows, planes, lines, woven);
-      write_row(out + i * size * planes, size * planes, [&](Index j) { return load(woven + j); });
+      write_row(out + i * width * planes, width * planes, [&](Index j) { return load(woven + j); });
     }
   };
-  if (request.pixel == FLOAT32) write(reinterpret_cast<float*>(image));
-  else if (request.pixel == BFLOAT16) write(reinterpret_cast<BFloat16*>(image));
-  else write(reinterpret_cast<Float16*>(image));
+  if (request.pixel == FLOAT32)
+    write(reinterpret_cast<float*>(image));
+  else if (request.pixel == BFLOAT16)
+    write(reinterpret_cast<BFloat16*>(image));
+  else
+    write(reinterpret_cast<Float16*>(image));
 }
 
 inline void paint_bands(const Easel& easel, const Table* tables, Index first, Index last, char* image) {
   const Request& request = easel.request;
-  const Index row_bytes = request.size * easel.pixel_bytes;
+  const Index row_bytes = request.width * easel.pixel_bytes;
   for (Index top = first * LANES; top < last * LANES; top += LANES) {
     const Index bottom = smaller(top + LANES, request.size), bytes = (bottom - top) * row_bytes;
     for (Index member = 0; request.rp >= 0 && member < easel.group; ++member) {
-      const Upcoming upcoming = request.channels_last
-          ? Upcoming{image + top * row_bytes * easel.planes + member * request.fields * bytes, request.fields, bytes, bytes}
-          : Upcoming{image + top * row_bytes, request.fields, request.size * row_bytes, bytes};
+      const Upcoming upcoming =
+          request.channels_last ? Upcoming{image + top * row_bytes * easel.planes + member * request.fields * bytes,
+                                           request.fields, bytes, bytes}
+                                : Upcoming{image + top * row_bytes, request.fields, request.size * row_bytes, bytes};
       recurrence_band(tables[member], request, top, easel.mirror, easel.band(member, top), easel.pitch, upcoming);
     }
     write_band(easel, tables, top, bottom, image);
@@ -106,23 +118,29 @@ inline void paint_bands(const Easel& easel, const Table* tables, Index first, In
 
 inline void paint(const Batch& angular, const Batch& embedded, const Request& request, char* out, int threads) {
   const Index group = request.channels_last ? angular.channels : 1, images = angular.samples * angular.channels / group;
-  const Index lines = whole_vectors(request.size), table_size = Table::entry_count(request) * lines;
-  const double pixels = double(group * lines) * double(lines + request.dimension * lines / 8), length = double(embedded.length);
+  const Index rows = whole_vectors(request.size), columns = whole_vectors(request.width),
+              first_column = request.split ? rows : 0;
+  const Index lines = first_column + columns, table_size = Table::entry_count(request) * lines;
+  const double pixels = double(group * rows) * double(columns + request.dimension * columns / 8),
+               length = double(embedded.length);
   const double reading = double(group) * (request.rule >= POINT ? length * length / 4 : length / 4);
   across_or_within(images, pixels + reading, threads, [&](Index first, Index last, int threads) {
     const Buffer entries(group * table_size);
     std::vector<Table> tables;
-    for (Index member = 0; member < group; ++member) tables.push_back({entries + member * table_size, lines});
+    for (Index member = 0; member < group; ++member)
+      tables.push_back({entries + member * table_size, lines, first_column});
     Tabulator tabulator;
     const int parts = threads_for(pixels / 2, threads);
     const Easel easel(request, group, parts == 1);
     for (Index index = first; index < last; ++index) {
       for (Index member = 0, series = index * group; member < group; ++member, ++series)
         tabulator.fill(angular[series], embedded[series], request, tables[member], threads);
-      char* image = out + index * easel.planes * request.size * request.size * easel.pixel_bytes;
-      in_parts(lines / LANES, parts, [&](int part, Index first_band, Index last_band) {
-        if (part == 0) paint_bands(easel, tables.data(), first_band, last_band, image);
-        else paint_bands(Easel(request, group, false), tables.data(), first_band, last_band, image);
+      char* image = out + index * easel.planes * request.size * request.width * easel.pixel_bytes;
+      in_parts(rows / LANES, parts, [&](int part, Index first_band, Index last_band) {
+        if (part == 0)
+          paint_bands(easel, tables.data(), first_band, last_band, image);
+        else
+          paint_bands(Easel(request, group, false), tables.data(), first_band, last_band, image);
       });
     }
   });

@@ -8,19 +8,23 @@ enum Rule { RAW, NORMALIZED, FIXED, POINT, DISTANCE };
 enum Pixel { FLOAT32, BFLOAT16, FLOAT16 };
 
 struct Request {
-  Index size, fields, gasf, gadf, rp;  // each field's plane, or -1
+  Index size, width;             // rows and columns, which differ only in a cross plot
+  Index fields, gasf, gadf, rp;  // each field's plane, or -1
   Index dimension, delay;
+  Index split;  // in a cross plot, the sample at which the columns' series begins
   int norm, rule;
   double level, floor, ceiling;
-  int pixel, channels_last;
+  int pixel, channels_last, corners;
 
   bool binary() const { return rule >= FIXED; }
-  Index states(Index length) const { return length - (dimension - 1) * delay; }
+  Index reach() const { return (dimension - 1) * delay; }
 };
 
 // A "measure" is the distance, or under L2 its square: it orders pairs as the distance does, with no root.
 template <Norm NORM>
-inline Floats first_term(Floats gap) { return NORM == L2 ? gap * gap : magnitude(gap); }
+inline Floats first_term(Floats gap) {
+  return NORM == L2 ? gap * gap : magnitude(gap);
+}
 
 template <Norm NORM>
 inline Floats add_term(Floats measure, Floats gap) {

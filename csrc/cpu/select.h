@@ -12,7 +12,9 @@ struct Split {
   Index count = 0;
   float under = 0, over = float(INF);
 
-  void add(const Split& other) { count += other.count, under = larger(under, other.under), over = smaller(over, other.over); }
+  void add(const Split& other) {
+    count += other.count, under = larger(under, other.under), over = smaller(over, other.over);
+  }
 };
 
 class Splitter {
@@ -38,27 +40,40 @@ class Splitter {
   }
 };
 
-// Calls visit(i, measures) for the pairs of states (i, i + gap), eight at a time. Spare lanes hold infinity.
-template <Norm NORM, int DIMENSION, class Visit>
-inline void along_diagonal(Metric<NORM, DIMENSION>, const float* x, Index count, Index gap, Index dimension, Index delay, Visit visit) {
-  const auto measure = [&](Index i) {
-    Floats sum = first_term<NORM>(load(x + i) - load(x + i + gap));
-    for (Index k = 1; k < (DIMENSION ? DIMENSION : dimension); ++k)
-      sum = add_term<NORM>(sum, load(x + i + k * delay) - load(x + i + gap + k * delay));
-    return sum;
-  };
-  Index i = 0;
-  for (; i + LANES <= count - gap; i += LANES) visit(i, measure(i));
-  visit(i, Ints{0, 1, 2, 3, 4, 5, 6, 7} < int(count - gap - i) ? measure(i) : Floats{} + float(INF));
-}
+// The distinct pairs of states, diagonal by diagonal: above the main one or, in a cross plot, all of them.
+struct Pairs {
+  const float* x;
+  Index rows, columns, split, dimension, delay;
+
+  Index count() const { return split ? rows * columns : rows * (rows - 1) / 2; }
+  Index diagonals() const { return split ? rows + columns - 1 : rows - 1; }
+
+  // Calls visit(i, measures), eight at a time, and gives the diagonal's length. Spare lanes hold infinity.
+  template <Norm NORM, int DIMENSION, class Visit>
+  Index along(Metric<NORM, DIMENSION>, Index diagonal, Visit visit) const {
+    const Index gap = columns - 1 - diagonal, row = larger<Index>(-gap, 0), column = larger<Index>(gap, 0);
+    const Index length = smaller(rows - row, columns - column);
+    const float *a = x + row, *b = x + split + column;
+    const auto measure = [&](Index i) {
+      Floats sum = first_term<NORM>(load(a + i) - load(b + i));
+      for (Index k = 1; k < (DIMENSION ? DIMENSION : dimension); ++k)
+        sum = add_term<NORM>(sum, load(a + i + k * delay) - load(b + i + k * delay));
+      return sum;
+    };
+    Index i = 0;
+    for (; i + LANES <= length; i += LANES) visit(i, measure(i));
+    visit(i, Ints{0, 1, 2, 3, 4, 5, 6, 7} < int(length - i) ? measure(i) : Floats{} + float(INF));
+    return length;
+  }
+};
 
 // A short series' measures are worth keeping between splits.
-HOT static void list_measures(const float* x, Index count, const Request& request, float* measures) {
+HOT static void list_measures(const Pairs pairs, const Request& request, float* measures) {
   with_metric(request, [&](auto metric) {
-    for (Index gap = 1; gap <= count; measures += count - gap, ++gap)
-      along_diagonal(metric, x, count, gap, request.dimension, request.delay,
-                     [&](Index i, Floats vector) { store(measures + i, vector); });
+    for (Index diagonal = 0; diagonal < pairs.diagonals(); ++diagonal)
+      measures += pairs.along(metric, diagonal, [&](Index i, Floats vector) { store(measures + i, vector); });
   });
+  store(measures, Floats{} + float(INF));
 }
 
 HOT static Split split_listed(const float* measures, Index pairs, float pivot) {
@@ -69,14 +84,14 @@ HOT static Split split_listed(const float* measures, Index pairs, float pivot) {
 }
 
 // A long one's are recomputed. Threads take every `parts`-th diagonal, which evens out their work.
-HOT static Split split_afresh(const float* x, Index count, const Request& request, int part, int parts, float pivot) {
+HOT static Split split_afresh(const Pairs pairs, const Request& request, int part, int parts, float pivot) {
   Split split;
   with_metric(request, [&](auto metric) {
-    for (Index gap = 1 + part; gap < count;) {
+    for (Index diagonal = part; diagonal < pairs.diagonals();) {
       Splitter splitter(pivot);
-      for (Index pairs = 0; gap < count && pairs < 1 << 30; pairs += count, gap += parts)  // its counts have 32 bits
-        along_diagonal(metric, x, count, gap, request.dimension, request.delay,
-                       [&](Index, Floats vector) { splitter(vector); });
+      for (Index seen = 0; diagonal < pairs.diagonals() && seen < 1 << 30;
+           diagonal += parts)  // its counts have 32 bits
+        seen += pairs.along(metric, diagonal, [&](Index, Floats vector) { splitter(vector); });
       split.add(splitter.result());
     }
   });
@@ -102,8 +117,10 @@ float order_statistic(Index rank, Index pairs, float high, bool squared, SplitAt
     if (split.count == rank + 1) return split.under;
     const int side = split.count > rank ? 1 : -1;
     if (side == last_side) (side > 0 ? short_by : past_by) /= 2;
-    if (side > 0) high = split.under, past_by = split.count - (rank + 0.5);
-    else low = split.over, short_by = rank + 0.5 - split.count;
+    if (side > 0)
+      high = split.under, past_by = split.count - (rank + 0.5);
+    else
+      low = split.over, short_by = rank + 0.5 - split.count;
     last_side = side;
   }
   return high;
@@ -116,31 +133,33 @@ class Selector {
  public:
   // The distance, in the frame's units, that "point" or "distance" sets as the threshold.
   double threshold(const Series& series, const Frame& frame, const Request& request, int threads) {
-    const Index count = request.states(series.length), pairs = count * (count - 1) / 2;
-    // Of the count² sorted distances, the first `count` are the diagonal's zeros and the rest come in twos.
-    const Index position = Index(request.level * (double(count) * double(count) - 1) / 100);
-    if (frame.scale == 0 || (request.rule == POINT && position < count)) return 0;
     states.resize(series.length + LANES);
+    const Index columns = series.length - request.split - request.reach(),
+                rows = request.split ? request.split - request.reach() : columns;
+    const Pairs pairs = {states.data(), rows, columns, request.split, request.dimension, request.delay};
+    const Index count = pairs.count(), position = Index(request.level * (double(rows) * double(columns) - 1) / 100);
+    // Of a series' own sorted distances, the first `rows` are the diagonal's zeros and the rest come in twos.
+    const Index rank = request.split ? position : position < rows ? -1 : (position - rows) / 2;
+    if (frame.scale == 0 || (request.rule == POINT && rank < 0)) return 0;
     series.typed([&](auto x) {
       for (Index t = 0; t < series.length; ++t) states[t] = frame.state(x[t * series.stride]);
     });
-    const bool listed = request.rule == POINT && pairs <= MOST_LISTED, squared = request.norm == L2;
+    const bool listed = request.rule == POINT && count <= MOST_LISTED, squared = request.norm == L2;
     if (listed) {
-      measures.resize(pairs + LANES);
-      list_measures(states.data(), count, request, measures.data());
+      measures.resize(count + LANES);
+      list_measures(pairs, request, measures.data());
     }
-    const int parts = threads_for(pairs / 4.0, threads);
+    const int parts = threads_for(count / 4.0, threads);
     const auto split_at = [&](float pivot) {
-      if (listed) return split_listed(measures.data(), pairs, pivot);
-      return reduce_parts<Split>(parts, parts, [&](Index part, Index) {
-        return split_afresh(states.data(), count, request, int(part), parts, pivot);
-      });
+      if (listed) return split_listed(measures.data(), count, pivot);
+      return reduce_parts<Split>(
+          parts, parts, [&](Index part, Index) { return split_afresh(pairs, request, int(part), parts, pivot); });
     };
     // No two states differ by more than 1 in a component, give or take rounding.
     const float farthest = 1.001f * float(request.norm == LINF ? 1 : request.dimension);
     const double measure = request.rule == DISTANCE
-        ? split_at(farthest).under
-        : order_statistic(smaller((position - count) / 2, pairs - 1), pairs, farthest, squared, split_at);
+                               ? split_at(farthest).under
+                               : order_statistic(smaller(rank, count - 1), count, farthest, squared, split_at);
     return (squared ? std::sqrt(measure) : measure) * (request.rule == DISTANCE ? request.level / 100 : 1);
   }
 };

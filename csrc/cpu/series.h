@@ -31,8 +31,12 @@ struct Batch {
     const Index sample = index / channels, start = sample * sample_stride + index % channels * channel_stride;
     const Index own = lengths ? reinterpret_cast<const Index*>(lengths)[sample] : length;
     const bool valid = !lengths || (shortest <= own && own <= length);
-    return {reinterpret_cast<const char*>(data) + start * (wide ? 8 : 4), bool(wide), valid ? own : length, time_stride,
-            valid, bounds ? reinterpret_cast<const double*>(bounds) + 2 * (index % bound_count) : nullptr};
+    return {reinterpret_cast<const char*>(data) + start * (wide ? 8 : 4),
+            bool(wide),
+            valid ? own : length,
+            time_stride,
+            valid,
+            bounds ? reinterpret_cast<const double*>(bounds) + 2 * (index % bound_count) : nullptr};
   }
 };
 

@@ -29,18 +29,28 @@ inline Index whole_vectors(Index count) { return ceil_div(count, LANES) * LANES;
 
 // Unaligned, and in one instruction: GCC would split a memcpy in two.
 template <class Value>
-struct __attribute__((packed, may_alias)) Loose { Value value; };
+struct __attribute__((packed, may_alias)) Loose {
+  Value value;
+};
 
 template <class Value = Floats>
-inline Value load(const void* from) { return static_cast<const Loose<Value>*>(from)->value; }
+inline Value load(const void* from) {
+  return static_cast<const Loose<Value>*>(from)->value;
+}
 
 template <class Value>
-inline Value larger(Value a, Value b) { return a > b ? a : b; }
+inline Value larger(Value a, Value b) {
+  return a > b ? a : b;
+}
 template <class Value>
-inline Value smaller(Value a, Value b) { return a < b ? a : b; }
+inline Value smaller(Value a, Value b) {
+  return a < b ? a : b;
+}
 
 template <class Weight>
-inline Floats blend(Floats a, Floats b, Weight weight) { return a + (b - a) * weight; }
+inline Floats blend(Floats a, Floats b, Weight weight) {
+  return a + (b - a) * weight;
+}
 
 inline Floats magnitude(Floats x) { return Floats(Ints(x) & 0x7fffffff); }
 
@@ -67,8 +77,12 @@ inline void transpose(Floats (&rows)[LANES]) {
 }
 
 // Storing to a narrow type rounds once, to nearest even.
-struct BFloat16 { std::uint16_t bits; };
-struct Float16 { std::uint16_t bits; };
+struct BFloat16 {
+  std::uint16_t bits;
+};
+struct Float16 {
+  std::uint16_t bits;
+};
 
 inline void store(float* to, Floats x) { reinterpret_cast<Loose<Floats>*>(to)->value = x; }
 

@@ -20,28 +20,37 @@ class Buffer {
 };
 
 // The two samples that each line blends, and the later one's weight. Whole numbers keep them exact.
-struct Taps {
-  Index length = 0;
+class Taps {
+  Index fitted = 0;
+
+  void append(Index first, Index count, Index lines, bool corners) {
+    const Index size = lines >> corners;
+    for (Index line = 0; line < whole_vectors(lines); ++line) {
+      const Index position = larger<Index>((2 * smaller(line >> corners, size - 1) + 1) * count - size, 0);
+      const Index before = first + position / (2 * size), after = smaller(before + 1, first + count - 1);
+      early.push_back(corners && line % 2 ? after : before), late.push_back(after);
+      weight.push_back(corners ? 0 : float(position % (2 * size)) / float(2 * size));
+      blends |= weight.back() != 0;
+    }
+  }
+
+ public:
   std::vector<Index> early, late;
   std::vector<float> weight;
+  bool blends = false;
 
-  void fit(Index new_length, Index size) {
-    if (new_length == length) return;
-    length = new_length;
-    const Index lines = whole_vectors(size);
-    early.resize(lines), late.resize(lines), weight.resize(lines);
-    for (Index line = 0; line < lines; ++line) {
-      const Index position = larger<Index>((2 * smaller(line, size - 1) + 1) * length - size, 0);
-      early[line] = position / (2 * size);
-      late[line] = smaller(early[line] + 1, length - 1);
-      weight[line] = float(position % (2 * size)) / float(2 * size);
-    }
+  void fit(Index length, Index reach, const Request& request) {
+    if (length == fitted) return;
+    fitted = length, blends = false, early.clear(), late.clear(), weight.clear();
+    append(0, (request.split ? request.split : length) - reach, request.size, request.corners);
+    if (request.split) append(request.split, length - request.split - reach, request.width, false);
   }
 };
 
+// Rows and columns share their lines. Only in a cross plot do the columns have their own, after the rows'.
 struct Table {
   float* entries;
-  Index pitch;
+  Index pitch, first_column;
   float gain = 1, limit = 0;
   bool blends = true;  // false when each line is one state
 
@@ -59,17 +68,22 @@ inline Floats gather(const Sample* x, Index stride, const Index* at, const Frame
   const Doubles low = Doubles{} + frame.low, high = Doubles{} + frame.high;
   Floats result;
   for (int half = 0; half < LANES; half += 4, at += 4) {
-    const Doubles raw = {double(x[at[0] * stride]), double(x[at[1] * stride]), double(x[at[2] * stride]), double(x[at[3] * stride])};
+    const Doubles raw = {double(x[at[0] * stride]), double(x[at[1] * stride]), double(x[at[2] * stride]),
+                         double(x[at[3] * stride])};
     const Doubles scaled = smaller(larger(raw, low), high) * frame.scale - origin;
     for (int lane = 0; lane < 4; ++lane) result[half + lane] = float(scaled[lane]);
   }
   return result;
 }
 
-HOT static void tabulate_angles(const Series& series, const Frame frame, const Taps& taps, const Request& request, const Table table) {
-  const float width = float(request.ceiling - request.floor), under = float(1 + request.floor), over = float(1 - request.ceiling);
+HOT static void tabulate_angles(const Series& series, const Frame frame, const Taps& taps, const Request& request,
+                                const Table table) {
+  const float width = float(request.ceiling - request.floor), under = float(1 + request.floor),
+              over = float(1 - request.ceiling);
   series.typed([&](auto x) {
-    struct Polar { Floats cos, sin; };
+    struct Polar {
+      Floats cos, sin;
+    };
     const auto polar = [&](const Index* at) {
       // 1 - cos² cancels near the extremes; (1 + cos)(1 - cos), each measured from its own end, does not.
       const Floats above = gather(x, series.stride, at, frame, frame.low * frame.scale);
@@ -87,7 +101,8 @@ HOT static void tabulate_angles(const Series& series, const Frame frame, const T
   });
 }
 
-HOT static void tabulate_states(const Series& series, const Frame frame, const Taps& taps, const Request& request, const Table table) {
+HOT static void tabulate_states(const Series& series, const Frame frame, const Taps& taps, const Request& request,
+                                const Table table) {
   std::copy(taps.weight.begin(), taps.weight.end(), table.weight());
   series.typed([&](auto x) {
     for (Index k = 0; k < request.dimension; ++k, x += request.delay * series.stride)
@@ -104,17 +119,20 @@ class Tabulator {
   Selector selector;
 
   void fill_recurrence(const Series& series, const Frame& frame, const Request& request, Table& table, int threads) {
-    state_taps.fit(request.states(series.length), request.size);
+    state_taps.fit(series.length, request.reach(), request);
     tabulate_states(series, frame, state_taps, request, table);
-    table.blends = state_taps.length != request.size;
+    table.blends = state_taps.blends;
     if (request.binary()) {
-      double limit = request.rule == FIXED ? request.level * frame.scale : selector.threshold(series, frame, request, threads);
+      double limit =
+          request.rule == FIXED ? request.level * frame.scale : selector.threshold(series, frame, request, threads);
       // Rounding must not split a tie: neither in the sum, nor in whole numbers too far apart for float32.
       limit = limit * (1 + 0x1p-18) + (series.wide && frame.scale <= 0x1p-24 ? 0x1p-22 : 0);
       table.limit = float(request.norm == L2 ? limit * limit : limit);
       table.gain = 1;
     } else {
-      const double m = double(request.dimension), diameter = request.norm == L1 ? m : request.norm == L2 ? std::sqrt(m) : 1;
+      const double m = double(request.dimension), diameter = request.norm == L1   ? m
+                                                             : request.norm == L2 ? std::sqrt(m)
+                                                                                  : 1;
       table.gain = frame.scale == 0 ? 0 : float(1 / (request.rule == RAW ? frame.scale : frame.span * diameter));
     }
     if (frame.bad) table.gain = NAN;
@@ -124,10 +142,11 @@ class Tabulator {
   void fill(const Series& angular, const Series& embedded, const Request& request, Table& table, int threads) {
     const Frame frame(angular, threads);
     if (request.gasf >= 0 || request.gadf >= 0) {
-      sample_taps.fit(angular.length, request.size);
+      sample_taps.fit(angular.length, 0, request);
       tabulate_angles(angular, frame, sample_taps, request, table);
     }
     if (request.rp >= 0)
-      fill_recurrence(embedded, embedded.data == angular.data ? frame : Frame(embedded, threads), request, table, threads);
+      fill_recurrence(embedded, embedded.data == angular.data ? frame : Frame(embedded, threads), request, table,
+                      threads);
   }
 };

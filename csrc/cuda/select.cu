@@ -15,14 +15,17 @@ struct Job {
   float* measures;        // (series,): the answers, which start at zero
   Index* searches;        // (series, BINS + 2) for long series: a histogram, a prefix and a rank, which start at zero
   Index series, length, dimension, delay;
+  Index split;  // in a cross plot, the sample at which the columns' series begins
   double percentage;
 
-  __device__ Index state_count(Index index) const { return Index(surveys[3 * index + 2]) - (dimension - 1) * delay; }
+  __device__ Index reach() const { return (dimension - 1) * delay; }
+  __device__ Index state_count(Index index) const { return Index(surveys[3 * index + 2]) - split - reach(); }
 
-  // Of the count² sorted distances, the first `count` are the diagonal's zeros and the rest come in twos.
-  // Gives the percentile's rank among the distinct pairs, or -1 if it falls on the diagonal.
+  // The percentile's rank among the distinct pairs, or -1 if it falls on the diagonal. Of a series' own sorted
+  // distances, the first `count` are the diagonal's zeros and the rest come in twos.
   __device__ Index rank(Index count) const {
-    const Index position = Index(percentage * (double(count) * double(count) - 1) / 100);
+    const Index position = Index(percentage * (double(split ? split - reach() : count) * double(count) - 1) / 100);
+    if (split) return min(position, (split - reach()) * count - 1);
     return position < count ? -1 : min((position - count) / 2, count * (count - 1) / 2 - 1);
   }
 };
@@ -93,7 +96,8 @@ __device__ Bin<Count> find_bin(const Count* histogram, Count rank) {
   __shared__ Bin<Count> found;
   const int thread = threadIdx.x, share = BINS / blockDim.x;
   Count mine = 0;
-  for (int k = 0; k < share; ++k) mine += histogram[thread * share + ((k + thread) & (share - 1))];  // spreads the banks
+  for (int k = 0; k < share; ++k)
+    mine += histogram[thread * share + ((k + thread) & (share - 1))];  // spreads the banks
   Count through = mine;
   for (int step = 1; step < 32; step *= 2) {
     const Count earlier = __shfl_up_sync(~0u, through, step);
@@ -171,14 +175,21 @@ extern "C" __global__ void select_1024(const Job job) { select_in_block<1024>(jo
 // Calls work(series, for_each_pair) on each of this block's tiles.
 template <class Work>
 __device__ void for_each_tile(const Job& job, Work work) {
-  const Index most = job.length - (job.dimension - 1) * job.delay;
-  const Index down = (most + TILE_STATES - 1) / TILE_STATES, across = (most / 2 + TILE_GAPS - 1) / TILE_GAPS;
+  const Index rows = (job.split ? job.split : job.length) - job.reach();
+  const Index partners = job.split ? job.length - job.split - job.reach() : rows / 2;
+  const Index down = (rows + TILE_STATES - 1) / TILE_STATES, across = (partners + TILE_GAPS - 1) / TILE_GAPS;
   for (Index tile = blockIdx.x; tile < job.series * down * across; tile += gridDim.x) {
     const Index series = tile / (down * across), count = job.state_count(series);
     const Index i = tile / across % down * TILE_STATES + threadIdx.x, nearest = tile % across * TILE_GAPS;
     const float* samples = job.samples + series * job.length;
     const auto state_at = [&](Index at) { return State::at(samples + (at < count ? at : at - count), job.delay); };
-    work(series, [&](auto visit) { for_each_partner(job, state_at, count, i, nearest, nearest + TILE_GAPS, visit); });
+    work(series, [&](auto visit) {
+      if (!job.split) return for_each_partner(job, state_at, count, i, nearest, nearest + TILE_GAPS, visit);
+      if (i >= rows) return;
+      const State a = State::at(samples + i, job.delay);
+      for (Index j = nearest; j < min(nearest + TILE_GAPS, count); ++j)
+        visit(measure_bits(a, State::at(samples + job.split + j, job.delay), job));
+    });
   }
 }
 
@@ -203,7 +214,8 @@ extern "C" __global__ void count_digits(const Job job, const int unknown) {
     });
     __syncthreads();
     for (int digit = threadIdx.x; digit < BINS; digit += blockDim.x)
-      if (const unsigned long long found = histogram[digit]) atomicAdd(reinterpret_cast<unsigned long long*>(totals + digit), found);
+      if (const unsigned long long found = histogram[digit])
+        atomicAdd(reinterpret_cast<unsigned long long*>(totals + digit), found);
   });
 }
 

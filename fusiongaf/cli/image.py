@@ -13,10 +13,10 @@ def _imaging(purpose: str) -> Any:
 
 
 def _threshold(text: str | None) -> float | str | None:
-    if text in (None, "point", "distance"):
+    if text is None or text in ("point", "distance"):
         return text
     try:
-        return float(text)  # type: ignore[arg-type]
+        return float(text)
     except ValueError:
         raise typer.BadParameter(f"--threshold takes a number, point or distance; got {text!r}.") from None
 
@@ -37,7 +37,7 @@ def image(
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to paint.")] = "auto",
 ) -> None:
     """Turn DATA into images: PNG files in a folder for each class, or one .npy. An index in CSV lists them."""
-    options = {
+    options: dict[str, Any] = {
         "fields": [name.strip() for name in fields.split(",")],
         "dimension": dimension,
         "time_delay": time_delay,

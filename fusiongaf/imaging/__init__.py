@@ -1,6 +1,18 @@
 """Series to images."""
 
-from .functional import fuse, gadf, gasf, recurrence_plot
+from .functional import fuse, gadf, gasf, inverse_gasf, mtf, recurrence_plot
 from .module import Fusion
+from .recurrence import cross_recurrence_plot, joint_recurrence_plot, multivariate_recurrence_plot
 
-__all__ = ["Fusion", "fuse", "gadf", "gasf", "recurrence_plot"]
+__all__ = [
+    "Fusion",
+    "cross_recurrence_plot",
+    "fuse",
+    "gadf",
+    "gasf",
+    "inverse_gasf",
+    "joint_recurrence_plot",
+    "mtf",
+    "multivariate_recurrence_plot",
+    "recurrence_plot",
+]

@@ -1,21 +1,22 @@
-"""The public transforms."""
+"""`fuse`, and each of its fields alone."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from . import inputs, operator
-from .request import FIELDS, FULL_RESOLUTION, parse
+from . import inputs, markov, operator
+from .backends.interface import Series
+from .backends.portable.tables import root
+from .request import PAINTED, Request, parse
 
 SeriesLike = Tensor | ArrayLike | Sequence[Tensor]
 
 
 class Options(TypedDict, total=False):
-    """The options that the single-field transforms and `Fusion` pass on to `fuse`."""
+    """The options that the single-field transforms share with `fuse`."""
 
     dimension: int
     time_delay: int
@@ -36,7 +37,7 @@ def fuse(
     x: SeriesLike,
     size: int | None = 64,
     *,
-    fields: str | Sequence[str] = FIELDS,
+    fields: str | Sequence[str] = PAINTED,
     dimension: int = 3,
     time_delay: int = 4,
     norm: Literal["l1", "l2", "linf"] = "l2",
@@ -46,6 +47,8 @@ def fuse(
     sample_range: tuple[float, float] = (-1, 1),
     data_range: SeriesLike | None = None,
     resize: Literal["bilinear", "paa"] = "bilinear",
+    n_bins: int = 8,
+    strategy: markov.Strategy = "quantile",
     lengths: SeriesLike | None = None,
     dtype: torch.dtype = torch.float32,
     memory_format: torch.memory_format = torch.contiguous_format,
@@ -59,7 +62,7 @@ def fuse(
     Args:
         x: A tensor, an array, nested lists, or a list of series of unequal length. Time is the last axis.
         size: Pixels a side. None is full resolution.
-        fields: Any of "gasf", "gadf" and "rp", in channel order.
+        fields: Any of "gasf", "gadf", "rp" and "mtf", in channel order.
         dimension: Samples in each state of the recurrence plot.
         time_delay: Steps between a state's samples.
         norm: The distance between states.
@@ -72,6 +75,8 @@ def fuse(
         data_range: `(low, high)`, two numbers or two per-channel vectors, to scale by in place of each series' own
             extremes, so that level and amplitude survive. Series are clamped to it.
         resize: "bilinear" resizes the full field. "paa" first shortens the series by window means, as pyts does.
+        n_bins: For "mtf", how many bins the values fall into.
+        strategy: For "mtf", where the bins' edges lie: "quantile", "uniform" or "normal".
         lengths: `(B,)`. Each series gets the image that it would have alone, whatever lies past its length.
         dtype: float32, bfloat16, float16 or float64.
         memory_format: `torch.contiguous_format` or `torch.channels_last`.
@@ -82,60 +87,59 @@ def fuse(
         memory_format,
     )  # fmt: skip
     x, lengths = inputs.as_series(x, lengths)
-    axes = x.ndim
-    if axes > 3:
+    if x.ndim > 3:
         raise ValueError(
             f"x must be (time,), (batch, time) or (batch, channels, time); got shape {tuple(x.shape)}. "
             "Merge the leading axes with x.flatten(0, -3)."
         )
-    batch = x if axes == 3 else x.unsqueeze(1) if axes == 2 else x[None, None]
-    samples, channels, length = batch.shape
-    if request.size == FULL_RESOLUTION:
-        if lengths is not None:
-            raise ValueError("series of unequal lengths need a size, since their full-resolution images would differ.")
-        request = request._replace(size=length if request.has_angles else length - request.reach)
-    inputs.check_length(length, request)
-    if lengths is not None:
-        lengths = inputs.as_lengths(lengths, batch, request)
-    bounds = None if data_range is None else inputs.as_bounds(data_range, batch)
+    series, request = inputs.as_batch(x, lengths, data_range, request)
+    samples, channels, _ = series.values.shape
+    leading = (samples, channels * request.field_count)[x.ndim == 1 :]
+    if "mtf" in request.fields:
+        return deliver(markov.fuse(series, request, n_bins, strategy), series, request, leading, out)
+    return operator.paint(series, request, leading, out)
 
+
+def deliver(images: Tensor, series: Series, request: Request, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
+    """Hands over images that plain torch made, as `operator.paint` would have."""
+    shape = (*leading, *images.shape[-2:])
     if out is None:
-        images = operator.fuse(batch, lengths, bounds, *request)
-        return images[0] if axes == 1 else images
-    shape = (samples, channels * request.field_count, request.size, request.size)
-    inputs.check_out(out, shape[1:] if axes == 1 else shape, batch, request)
-    operator.fuse_into(out[None] if axes == 1 else out, batch, lengths, bounds, *request)
-    return out
+        return images.to(request.dtype).contiguous(memory_format=request.memory_format).view(shape)
+    inputs.check_out(out, shape, series.values, request)
+    return out.copy_(images.view(shape))
 
 
-def _one_field(field: str, x: Any, size: int | None, options: dict[str, Any]) -> Tensor:
-    """`fuse` over any leading axes. As there, the first is the batch and, of two or more, the last is the channels."""
-    x, lengths = inputs.as_series(x, options.pop("lengths", None))
-    leading, out = x.shape[:-1], options.pop("out", None)
-    if x.ndim > 3:
-        if lengths is not None:
-            lengths = inputs.as_tensor("lengths", lengths).repeat_interleave(math.prod(leading[1:-1]))
-        x = x.flatten(0, -3)
-    if out is None:
-        images = fuse(x, size, fields=field, lengths=lengths, **options)
-        return images.view(leading + images.shape[-2:])
-    if not isinstance(out, Tensor) or out.ndim < 2 or out.shape[:-2] != leading:
-        got = tuple(out.shape) if isinstance(out, Tensor) else type(out).__name__
-        raise ValueError(f"out must be a tensor of shape {(*leading, 'size', 'size')}, got {got}.")
-    if out.ndim > 4 and not out.is_contiguous():
-        raise ValueError(f"out must be contiguous, got strides {out.stride()}.")
-    fuse(x, size, fields=field, lengths=lengths, out=out.flatten(0, -4) if x.ndim == 3 else out.unsqueeze(-3), **options)
-    return out
+_REQUESTED = ("dimension", "time_delay", "norm", "threshold", "percentage", "normalize", "sample_range", "resize")
+_TEXTBOOK = {name: (fuse.__kwdefaults__ or {})[name] for name in Options.__annotations__}
+_TEXTBOOK |= {"dimension": 1, "time_delay": 1, "normalize": False}
+
+
+def settle(field: str, size: int | None, options: Mapping[str, Any]) -> tuple[Request, dict[str, Any]]:
+    """The request for one field, and all of its options, with the textbook's defaults."""
+    for name in options:
+        if name not in _TEXTBOOK:
+            raise TypeError(f"there is no option {name!r}; the options are {', '.join(_TEXTBOOK)}.")
+    given: dict[str, Any] = {**_TEXTBOOK, **options}
+    return parse(size, field, *(given[name] for name in _REQUESTED), given["dtype"], given["memory_format"]), given
+
+
+def _one_field(field: str, x: Any, size: int | None, options: Options, *binning: Any) -> Tensor:
+    request, given = settle(field, size, options)
+    x, lengths = inputs.as_series(x, given["lengths"])
+    series, request = inputs.as_batch(x, lengths, given["data_range"], request)
+    if field == "mtf":
+        return deliver(markov.fuse(series, request, *binning), series, request, x.shape[:-1], given["out"])
+    return operator.paint(series, request, x.shape[:-1], given["out"])
 
 
 def gasf(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
     """The Gramian angular summation field, cos(φᵢ + φⱼ): `(..., n)` to `(..., size, size)`. Options are `fuse`'s."""
-    return _one_field("gasf", x, size, dict(options))
+    return _one_field("gasf", x, size, options)
 
 
 def gadf(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
     """The Gramian angular difference field, sin(φᵢ − φⱼ): `(..., n)` to `(..., size, size)`. Options are `fuse`'s."""
-    return _one_field("gadf", x, size, dict(options))
+    return _one_field("gadf", x, size, options)
 
 
 def recurrence_plot(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
@@ -143,4 +147,32 @@ def recurrence_plot(x: SeriesLike, size: int | None = None, **options: Unpack[Op
 
     Options are `fuse`'s, with the textbook defaults `dimension=1`, `time_delay=1` and `normalize=False`.
     """
-    return _one_field("rp", x, size, {"dimension": 1, "time_delay": 1, "normalize": False, **options})
+    return _one_field("rp", x, size, options)
+
+
+def mtf(
+    x: SeriesLike,
+    size: int | None = None,
+    *,
+    n_bins: int = 8,
+    strategy: markov.Strategy = "quantile",
+    **options: Unpack[Options],
+) -> Tensor:
+    """The Markov transition field, as pyts has it: `(..., n)` to `(..., size, size)`. Options are `fuse`'s.
+
+    Pixel (i, j) is the chance that a step from sample i's bin lands in sample j's. A smaller image is the mean
+    over blocks, whatever `resize` says, and there is no larger one.
+    """
+    return _one_field("mtf", x, size, options, n_bins, strategy)
+
+
+def inverse_gasf(images: SeriesLike) -> Tensor:
+    """The scaled series back from its summation field: `(..., s, s)` to `(..., s)`.
+
+    The field must have been made with `sample_range=(0, 1)`, at full resolution or by "paa". It reads the diagonal.
+    """
+    fields = inputs.as_tensor("images", images)
+    if fields.ndim < 2 or fields.shape[-1] != fields.shape[-2]:
+        raise ValueError(f"images must be square, of shape (..., s, s); got {tuple(fields.shape)}.")
+    diagonal = fields.diagonal(dim1=-2, dim2=-1).to(torch.promote_types(fields.dtype, torch.float32))
+    return root(((diagonal + 1) / 2).clamp(0, 1))  # cos 2φ = 2 cos² φ − 1

@@ -1,5 +1,6 @@
 """What users pass as series, lengths and ranges, turned into tensors and checked as far as the host can."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from .backends.interface import widest_float
-from .request import Request, pair
+from .backends.interface import Series, widest_float
+from .request import FULL_RESOLUTION, Request, pair
 
 TIME_IS_LAST = "Time must be the last axis: if your data is (batch, time, channels), pass x.transpose(1, 2)."
+_ALWAYS_FITS = 1 << 28  # bytes: below this, asking how much memory is free would cost more than it could save
 
 
 def as_tensor(name: str, value: Any) -> Tensor:
@@ -33,12 +35,16 @@ def as_tensor(name: str, value: Any) -> Tensor:
     return torch.from_numpy(array) if array.flags.writeable else torch.from_dlpack(array)
 
 
+def _is_series(item: Any) -> bool:
+    return isinstance(item, (list, tuple)) or getattr(item, "ndim", 0) > 0
+
+
 def as_series(x: Any, lengths: Any) -> tuple[Tensor, Any]:
     """`x` as one tensor. A list of unequal series is padded, and brings its own lengths."""
     if not isinstance(x, Tensor):
         if isinstance(x, np.ndarray) and not torch.compiler.is_compiling() and x.dtype == object:
             x = x.tolist()
-        if isinstance(x, (list, tuple)) and x and (isinstance(x[0], (list, tuple)) or getattr(x[0], "ndim", 0)):
+        if isinstance(x, (list, tuple)) and x and _is_series(x[0]):
             return _pad([as_tensor("each series of x", series) for series in x], lengths)
     x = as_tensor("x", x)
     if x.ndim == 0:
@@ -77,16 +83,21 @@ def _beside(name: str, tensor: Tensor, x: Tensor) -> Tensor:
     return tensor
 
 
-def check_length(length: int, request: Request, subject: str = "series of length") -> None:
+def _check_length(length: int, request: Request, subject: str = "series of length") -> None:
     if length >= request.shortest:
         return
     embedding = f"dimension={request.dimension}, time_delay={request.time_delay}"
-    if length < 2 or (length < request.reach + 2 and request.dimension == 1):
-        raise ValueError(f"{subject} {length} are too short: an image needs {request.reach + 2} samples. {TIME_IS_LAST}")
+    if length < 2 and request.dimension == 1:
+        raise ValueError(f"{subject} {length} are too short: an image needs 2 samples. {TIME_IS_LAST}")
     if length < request.reach + 2:
         raise ValueError(
             f"{subject} {length} are too short for {embedding}, which need {request.reach + 2} samples. "
             f"Lower either one. {TIME_IS_LAST}"
+        )
+    if length < request.size and "mtf" in request.fields:
+        raise ValueError(
+            f"a Markov transition field cannot enlarge: it averages blocks, and size={request.size} needs as many "
+            f"samples, but got {subject} {length}. Use size={length} or less."
         )
     raise ValueError(
         f"resize='paa' cannot enlarge: it averages windows, and size={request.size}"
@@ -95,7 +106,7 @@ def check_length(length: int, request: Request, subject: str = "series of length
     )
 
 
-def as_lengths(lengths: Any, x: Tensor, request: Request) -> Tensor:
+def _as_lengths(lengths: Any, x: Tensor, request: Request) -> Tensor:
     """One int64 length for each item along the first axis of `x`, which is (batch, ..., time)."""
     lengths = _beside("lengths", as_tensor("lengths", lengths), x)
     if lengths.shape != x.shape[:1]:
@@ -106,7 +117,7 @@ def as_lengths(lengths: Any, x: Tensor, request: Request) -> Tensor:
     if _on_host(lengths) and (values := lengths.tolist()):
         if max(values) > x.shape[-1]:
             raise ValueError(f"lengths holds {max(values)}, but the series have only {x.shape[-1]} samples.")
-        check_length(min(values), request, "series with lengths as low as")
+        _check_length(min(values), request, "series with lengths as low as")
     return lengths
 
 
@@ -126,7 +137,7 @@ def stack_range(data_range: Any) -> Tensor:
     return ends.detach().to(widest_float(ends.device))
 
 
-def as_bounds(data_range: Any, x: Tensor) -> Tensor:
+def _as_bounds(data_range: Any, x: Tensor) -> Tensor:
     """`data_range` as (1, channels or 1, 2), for `x` of shape (batch, channels, time)."""
     ends = _beside("data_range", stack_range(data_range), x)
     if ends.shape[1:] not in ((), (1,), x.shape[1:2]):
@@ -140,6 +151,43 @@ def as_bounds(data_range: Any, x: Tensor) -> Tensor:
             if not -np.inf < low < high < np.inf:
                 raise ValueError(f"data_range must be finite, with low < high; got low={low} and high={high}.")
     return bounds
+
+
+def as_batch(x: Tensor, lengths: Any, data_range: Any, request: Request) -> tuple[Series, Request]:
+    """`x` as (batch, channels, time), and the request with its size settled.
+
+    Of the leading axes, `lengths` goes along the first. Where there are two or more, the last is the channels.
+    """
+    length = x.shape[-1]
+    if request.size == FULL_RESOLUTION:
+        if lengths is not None:
+            raise ValueError("series of unequal lengths need a size, since their full-resolution images would differ.")
+        request = request._replace(size=max(length - request.reach, 1) if request.fields == "rp" else length)
+    _check_length(length, request)
+    if x.ndim < 3:
+        x = x.unsqueeze(1) if x.ndim == 2 else x[None, None]
+    if lengths is not None:
+        lengths = _as_lengths(lengths, x, request)
+    if x.ndim > 3:
+        lengths = None if lengths is None else lengths.repeat_interleave(math.prod(x.shape[1:-2]))
+        x = x.flatten(0, -3)
+    return Series(x, lengths, None if data_range is None else _as_bounds(data_range, x), request.shortest), request
+
+
+def check_room(x: Tensor, shape: tuple[int, ...], pixel_bytes: int) -> None:
+    """Refuses images of this shape if they cannot fit on the device of `x`."""
+    if type(x) is not Tensor or torch.compiler.is_compiling():
+        return
+    if (needed := math.prod(shape) * pixel_bytes) < _ALWAYS_FITS or not (x.is_cpu or x.is_cuda):
+        return
+    import psutil
+
+    room = psutil.virtual_memory().available if x.is_cpu else torch.cuda.get_device_properties(x.device).total_memory
+    if needed > room:
+        raise ValueError(
+            f"images of shape {shape} need {needed / 1e9:,.1f} GB of memory, and {x.device} has {room / 1e9:,.1f} GB. "
+            "Pass a smaller size, or fewer series at a time."
+        )
 
 
 def check_out(out: Any, shape: tuple[int, ...], x: Tensor, request: Request) -> None:

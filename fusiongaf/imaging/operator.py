@@ -14,13 +14,14 @@ from torch.autograd import forward_ad
 from . import backends
 from .backends import portable
 from .backends.interface import Series
+from .inputs import check_out, check_room
 from .request import Request
 
 _TYPES = {int: "int", float: "float", str: "str", bool: "bool", torch.dtype: "ScalarType"}
+_SYMBOLIC = ("size", "time_delay", "split", "width")  # these may follow a tensor's shape
 _ARGUMENTS = "Tensor x, Tensor? lengths, Tensor? bounds, " + ", ".join(
-    f"{'SymInt' if name == 'size' else _TYPES[kind]} {name}" for name, kind in Request.__annotations__.items()
+    f"{'SymInt' if name in _SYMBOLIC else _TYPES[kind]} {name}" for name, kind in Request.__annotations__.items()
 )
-_ALWAYS_FITS = 1 << 28  # bytes: below this, asking how much memory is free would cost more than it could save
 
 _library = torch.library.Library("fusiongaf", "DEF")
 _library.define(f"fuse({_ARGUMENTS}) -> Tensor", tags=torch.Tag.pt2_compliant_tag)
@@ -29,34 +30,34 @@ fuse = torch.ops.fusiongaf.fuse.default
 fuse_into = torch.ops.fusiongaf.fuse_into.default
 
 
-def _check_room(x: Tensor, request: Request, copies: int = 1) -> None:
+def output_shape(x: Tensor, request: Request) -> tuple[int, int, int, int]:
     samples, channels, _ = x.shape
-    needed = copies * samples * channels * request.field_count * request.size**2 * request.dtype.itemsize
-    if needed < _ALWAYS_FITS or not (x.is_cpu or x.is_cuda):
-        return
-    import psutil
+    return samples, channels * request.field_count, request.size, request.columns
 
-    room = psutil.virtual_memory().available if x.is_cpu else torch.cuda.get_device_properties(x.device).total_memory
-    if needed > room:
-        raise ValueError(
-            f"{samples * channels} series at size={request.size} need {needed / 1e9:,.1f} GB of memory, and {x.device} "
-            f"has {room / 1e9:,.1f} GB. Pass a smaller size, or fewer series at a time."
-        )
+
+def paint(series: Series, request: Request, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
+    """Calls one of the two, for a result of shape (*leading, rows, columns)."""
+    x, lengths, bounds, _ = series
+    if out is None:
+        images = fuse(x, lengths, bounds, *request)
+        return images if len(leading) == 2 and leading[0] == x.shape[0] else images.view(*leading, *images.shape[2:])
+    check_out(out, (*leading, request.size, request.columns), x, request)
+    if out.ndim > 4 and not out.is_contiguous():
+        raise ValueError(f"out must be contiguous, got strides {out.stride()}.")
+    fuse_into(out.view(output_shape(x, request)), x, lengths, bounds, *request)
+    return out
 
 
 def _empty(x: Tensor, request: Request) -> Tensor:
-    samples, channels, _ = x.shape
-    planes, size = channels * request.field_count, request.size
+    shape = _, planes, rows, columns = output_shape(x, request)
     if request.channels_last:
-        return x.new_empty_strided(
-            (samples, planes, size, size), (size * size * planes, 1, size * planes, planes), dtype=request.dtype
-        )
-    return x.new_empty((samples, planes, size, size), dtype=request.dtype)
+        return x.new_empty_strided(shape, (rows * columns * planes, 1, columns * planes, planes), dtype=request.dtype)
+    return x.new_empty(shape, dtype=request.dtype)
 
 
 def _fuse(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> Tensor:
     request = Request._make(fields)
-    _check_room(x, request)
+    check_room(x, output_shape(x, request), request.dtype.itemsize)
     out = _empty(x, request)
     backends.paint(Series(x, lengths, bounds, request.shortest), request, out)
     return out
@@ -69,7 +70,7 @@ def _extent(tensor: Tensor) -> tuple[int, int]:
 
 def _fuse_into(out: Tensor, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> None:
     request = Request._make(fields)
-    if out.shape != (x.shape[0], x.shape[1] * request.field_count, request.size, request.size):
+    if out.shape != output_shape(x, request):
         raise ValueError(f"out has shape {tuple(out.shape)}, which does not fit x of shape {tuple(x.shape)}.")
     if not (out.is_contiguous() or out.is_contiguous(memory_format=torch.channels_last)):
         raise ValueError(f"out must be contiguous or channels-last, got strides {out.stride()}.")
@@ -82,8 +83,9 @@ def _fuse_into(out: Tensor, x: Tensor, lengths: Tensor | None, bounds: Tensor | 
 
 
 def _differentiable(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, request: Request) -> Tensor:
-    if type(x) is Tensor:
-        _check_room(x, request, copies=3)  # at the least: the planes, their stack, and what backward keeps
+    check_room(
+        x, output_shape(x, request), 3 * request.dtype.itemsize
+    )  # the planes, their stack, and more for backward
     plot = None
     if request.binary:  # it has no gradient, so the fast kernels can paint it
         plot = fuse(x.detach(), lengths, bounds, *request._replace(fields="rp"))

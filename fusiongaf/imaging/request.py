@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-FIELDS = ("gasf", "gadf", "rp")
+PAINTED = ("gasf", "gadf", "rp")  # the fields that the kernels paint
+FIELDS = (*PAINTED, "mtf")
 NORMS = ("l1", "l2", "linf")
 RULES = ("raw", "normalized", "fixed", "point", "distance")
 DTYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
@@ -31,6 +32,14 @@ class Request(NamedTuple):
     paa: bool
     dtype: torch.dtype
     channels_last: bool
+    # For a lone recurrence plot:
+    split: int = 0  # if not 0, rows come from the samples before this one and columns from the rest ...
+    width: int = 0  # ... and there are this many columns
+    corners: bool = False  # paint, in place of each pixel, the 2 x 2 that it would blend; size counts those
+
+    @property
+    def columns(self) -> int:
+        return self.width if self.split else self.size
 
     @property
     def field_count(self) -> int:
@@ -40,11 +49,11 @@ class Request(NamedTuple):
     def planes(self) -> tuple[int, ...]:
         """Where GASF, GADF and RP stand among a series' channels, or -1."""
         names = self.fields.split(",")
-        return tuple(names.index(field) if field in names else -1 for field in FIELDS)
+        return tuple(names.index(field) if field in names else -1 for field in PAINTED)
 
     @property
     def has_angles(self) -> bool:
-        return self.fields != "rp"
+        return "gasf" in self.fields or "gadf" in self.fields
 
     @property
     def has_plot(self) -> bool:
@@ -62,7 +71,8 @@ class Request(NamedTuple):
     @property
     def shortest(self) -> int:
         """The fewest samples that a series may have."""
-        return (self.dimension - 1) * self.time_delay + (max(self.size, 2) if self.paa else 2)
+        shortest = (self.dimension - 1) * self.time_delay + (max(self.size, 2) if self.paa else 2)
+        return max(shortest, self.size) if "mtf" in self.fields else shortest
 
     @property
     def diameter(self) -> float:
@@ -74,11 +84,11 @@ class Request(NamedTuple):
         return torch.channels_last if self.channels_last else torch.contiguous_format
 
 
-def _count(name: str, value: Any) -> Any:
+def check_count(name: str, value: Any, least: int = 1) -> Any:
     if isinstance(value, bool) or not isinstance(value, (Integral, torch.SymInt)):
         raise TypeError(f"{name} must be a whole number, got {value!r}.")
-    if not 1 <= value < 2**31:
-        raise ValueError(f"{name} must be at least 1 and under 2**31, got {value}.")
+    if value < least or not value < 2**31:
+        raise ValueError(f"{name} must be at least {least} and under 2**31, got {value}.")
     return int(value) if isinstance(value, np.integer) else value
 
 
@@ -88,7 +98,7 @@ def _number(name: str, value: Any) -> float:
     return float(value)
 
 
-def _choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
     if not isinstance(value, type(choices[0])) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
@@ -106,7 +116,7 @@ def _fields(fields: Any) -> tuple[str, ...]:
         raise TypeError(f"fields must be a name, or a tuple or list of names, from {FIELDS}; got {fields!r}.")
     names = (fields,) if isinstance(fields, str) else tuple(fields)
     for name in names:
-        _choice("each of fields", name, FIELDS)
+        check_choice("each of fields", name, FIELDS)
     if not names or len(set(names)) < len(names):
         raise ValueError(f"fields must name one or more of {FIELDS}, each once; got {fields!r}.")
     return names
@@ -141,21 +151,23 @@ def _check(
     dtype: Any,
     memory_format: Any,
 ) -> Request:
-    size = FULL_RESOLUTION if size is None else _count("size", size)
+    size = FULL_RESOLUTION if size is None else check_count("size", size)
     names = _fields(fields)
-    dimension, time_delay = _count("dimension", dimension), _count("time_delay", time_delay)
-    _choice("norm", norm, NORMS)
+    dimension, time_delay = check_count("dimension", dimension), check_count("time_delay", time_delay)
+    check_choice("norm", norm, NORMS)
     rule, level = _rule(threshold, percentage, normalize)
     floor, ceiling = (_number("each end of sample_range", end) for end in pair("sample_range", sample_range))
     if not -1 <= floor < ceiling <= 1:
         raise ValueError(f"sample_range must be (low, high) with -1 <= low < high <= 1, got {sample_range!r}.")
-    _choice("resize", resize, ("bilinear", "paa"))
-    _choice("dtype", dtype, DTYPES)
-    _choice("memory_format", memory_format, (torch.contiguous_format, torch.channels_last))
+    check_choice("resize", resize, ("bilinear", "paa"))
+    check_choice("dtype", dtype, DTYPES)
+    check_choice("memory_format", memory_format, (torch.contiguous_format, torch.channels_last))
 
     # Options with no effect take one value, so that equal work shares one compiled kernel.
     if "rp" not in names:
         dimension, rule, level = 1, "raw", 0.0
+    if names == ("mtf",):
+        resize = "bilinear"
     if dimension == 1:
         time_delay, norm = 1, "linf"
     paa, channels_last = resize == "paa", memory_format == torch.channels_last

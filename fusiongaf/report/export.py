@@ -66,7 +66,9 @@ def export_images(dataset: Dataset, out: Path, size: int, *, device: str, fields
                 for first in range(0, len(split), count):
                     chunk = split[first : first + count]
                     ready = prepare(chunk)
-                    images = fuse(torch.tensor(ready.X, device=device), size, fields=fields, lengths=ready.lengths, **options)
+                    images = fuse(
+                        torch.tensor(ready.X, device=device), size, fields=fields, lengths=ready.lengths, **options
+                    )
                     for i, places in enumerate(write(part, first, chunk, images)):
                         facts = ("" if c is None else csv_cell(c[i]) for c in (chunk.y, chunk.groups, chunk.starts))
                         row = [part, first + i, *facts]
@@ -85,7 +87,9 @@ def _array(path: Path, shape: tuple[int, ...]) -> Iterator[Writer]:
         raise OSError(f"the images need {needed / 1e9:,.1f} GB, and the disk has {free / 1e9:,.1f} GB free.")
     rows = iter(range(shape[0]))
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": np.dtype("f4").str, "fortran_order": False, "shape": shape})
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": np.dtype("f4").str, "fortran_order": False, "shape": shape}
+        )
 
         def write(part: str, first: int, chunk: Split, images: Tensor) -> list[list[str]]:
             file.write(images.cpu().numpy().data)

@@ -79,11 +79,19 @@ def plot_gallery(
     fields, X = [fields] if isinstance(fields, str) else fields, _host(X)
     classes, codes = encode_labels(X.y if y is None and isinstance(X, Split) else y)
     if len(codes) != len(X) or per_class < 1:
-        raise ValueError(f"expected a label for each of {len(X)} series and per_class >= 1; got {len(codes)} and {per_class}.")
+        raise ValueError(
+            f"expected a label for each of {len(X)} series and per_class >= 1; got {len(codes)} and {per_class}."
+        )
     figure, grid = _grid(len(classes), "classes", [1.6] + [1] * per_class)
     for code, (label, row) in enumerate(zip(classes, grid, strict=True)):
         chosen = np.flatnonzero(codes == code)[:per_class]
-        members = [_host(X[i]) for i in chosen] if isinstance(X, list | tuple) else X[chosen] if isinstance(X, Split) else np.asarray(X)[chosen]
+        members = (
+            [_host(X[i]) for i in chosen]
+            if isinstance(X, list | tuple)
+            else X[chosen]
+            if isinstance(X, Split)
+            else np.asarray(X)[chosen]
+        )
         series, pictures = _pictures(members, size, fields, options)
         if not -series.shape[1] <= channel < series.shape[1]:
             raise ValueError(f"channel={channel}, but the series have {series.shape[1]} channels.")

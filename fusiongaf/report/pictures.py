@@ -15,4 +15,6 @@ def to_pictures(images: Tensor, fields: Sequence[str], thresholded: bool) -> np.
     scales = [(1, 0) if name == "rp" and thresholded else _SCALES[name] for name in fields]
     black, white = images.new_tensor(scales).T
     pixels = images.unflatten(1, (-1, len(fields))).flip(-2).movedim(2, -1)
-    return ((pixels - black) * (255 / (white - black))).round_().clamp_(0, 255).to(torch.uint8).contiguous().cpu().numpy()
+    return (
+        ((pixels - black) * (255 / (white - black))).round_().clamp_(0, 255).to(torch.uint8).contiguous().cpu().numpy()
+    )

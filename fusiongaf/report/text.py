@@ -29,5 +29,7 @@ def _escaped(text: str) -> str:
 
 def csv_cell(value: Any) -> Any:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
-    runs = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(value)
+    runs = (
+        isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(value)
+    )
     return f"'{value}" if runs else value

@@ -4,6 +4,8 @@ It shares no code with the package. A thresholded pixel has two right answers wh
 threshold, so each image comes as a lower and an upper bound.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -11,7 +13,7 @@ import torch.nn.functional as F
 
 def window_means(x, count):
     edges = np.linspace(0, len(x), count + 1).astype(int)
-    return np.array([(x[start:end] - x[0]).mean() for start, end in zip(edges, edges[1:], strict=False)])
+    return np.array([(x[start:end] - x[0]).mean() for start, end in pairwise(edges)])
 
 
 def resized(field, size):
@@ -24,9 +26,13 @@ def angular_field(name, x, low, high, sample_range):
     return np.cos(angle[:, None] + angle) if name == "gasf" else np.sin(angle[:, None] - angle)
 
 
-def distances(x, dimension, time_delay, norm):
+def embed(x, dimension, time_delay):
     count = len(x) - (dimension - 1) * time_delay
-    states = np.stack([x[k * time_delay : k * time_delay + count] for k in range(dimension)], -1)
+    return np.stack([x[k * time_delay : k * time_delay + count] for k in range(dimension)], -1)
+
+
+def distances(x, dimension, time_delay, norm):
+    states = embed(x, dimension, time_delay)
     return np.linalg.norm(states[:, None] - states, ord={"l1": 1, "l2": 2, "linf": np.inf}[norm], axis=-1)
 
 
@@ -67,7 +73,9 @@ def image(
     if name != "rp":
         lower = upper = angular_field(name, x, low, high, sample_range)
     elif threshold is not None:
-        lower, upper = recurrences(distances(x, dimension, time_delay, norm), high - low, threshold, percentage, exact_ties)
+        lower, upper = recurrences(
+            distances(x, dimension, time_delay, norm), high - low, threshold, percentage, exact_ties
+        )
     elif normalize:
         diameter = {"l1": dimension, "l2": dimension**0.5, "linf": 1}[norm]
         lower = upper = distances(x, dimension, time_delay, norm) / ((high - low) * diameter or 1)
@@ -93,8 +101,23 @@ def limits(x, size, fields=("gasf", "gadf", "rp"), lengths=None, data_range=None
     return np.stack(images, 1).reshape(2, batch, -1, size, size)
 
 
+def plot_of_states(rows, columns, shape, span, largest, norm="l2", threshold=None, percentage=10, normalize=False):
+    """Bounds on the plot between two arrays of states, each (count, components)."""
+    distance = np.linalg.norm(rows[:, None] - columns, ord={"l1": 1, "l2": 2, "linf": np.inf}[norm], axis=-1)
+    if threshold is not None:
+        whole = (rows == rows.round()).all() and (columns == columns.round()).all()
+        (lower, upper), tolerance = recurrences(distance, span, threshold, percentage, whole), 1e-5
+    else:
+        lower = upper = distance / largest if normalize else distance
+        tolerance = 1e-5 if normalize else 1e-5 * largest
+    return np.stack([resized(lower, shape) - tolerance, resized(upper, shape) + tolerance])
+
+
 def assert_matches(images, x, size, **options):
-    lower, upper = limits(x, size, **options)
+    assert_between(images, *limits(x, size, **options))
+
+
+def assert_between(images, lower, upper):
     # A narrow type rounds once more, by at most half a unit in its last place.
     rounding = torch.finfo(images.dtype).eps / 2 * np.maximum(abs(lower), abs(upper))
     images = images.detach().cpu().double().numpy()

@@ -49,16 +49,24 @@ def describe() -> dict[str, str]:
     }
 
 
+def paa_origin(series: Series) -> tuple[Tensor, Tensor | None]:
+    """What window means are measured from, and the bounds measured from there.
+
+    It is the first sample, so that a stuck sensor stays constant and an offset costs no digits.
+    """
+    origin, bounds = series.values[..., :1].detach().to(widest_float(series.values.device)), series.bounds
+    if bounds is None:
+        return origin, None
+    origin = origin.clamp(bounds[..., :1], bounds[..., 1:])
+    return origin, (bounds - origin).contiguous()
+
+
 def resize(backend: Backend, series: Series, request: Request) -> tuple[Series, Series]:
     """The series behind the angular fields and behind the plot. PAA shortens each; bilinear leaves both to `paint`."""
     series = backend.admit(series)
     if not request.paa:
         return series, series
-    # Means are taken from the first sample, so that a stuck sensor stays constant and an offset costs no digits.
-    origin, bounds = series.values[..., :1].detach().to(widest_float(series.values.device)), series.bounds
-    if bounds is not None:
-        origin = origin.clamp(bounds[..., :1], bounds[..., 1:])
-        bounds = (bounds - origin).contiguous()
+    origin, bounds = paa_origin(series)
 
     def shortened(count: int) -> Series:
         return Series(backend.shorten(series, origin, count), None, bounds, 0)

@@ -20,6 +20,11 @@ class Series(NamedTuple):
     bounds: Tensor | None  # broadcasts to (batch, channels, 2), on the values' device or the CPU
     shortest: int  # an entry of lengths under this, or past the end, is bad
 
+    def part(self, samples: slice) -> "Series":
+        lengths = None if self.lengths is None else self.lengths[samples]
+        bounds = self.bounds if self.bounds is None or len(self.bounds) == 1 else self.bounds[samples]
+        return Series(self.values[samples], lengths, bounds, self.shortest)
+
     def bound_rows(self) -> Tensor | None:
         """Contiguous float64 bounds, of which series i takes row i modulo their count."""
         if self.bounds is None:

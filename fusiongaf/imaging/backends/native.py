@@ -47,9 +47,10 @@ def _batch(series: Series, rows: Tensor | None) -> tuple[int, ...]:
 @functools.lru_cache(maxsize=256)
 def _settings(request: Request) -> tuple[float, ...]:
     return (
-        *(request.size, request.field_count, *request.planes, request.dimension, request.time_delay),
+        *(request.size, request.columns, request.field_count, *request.planes),
+        *(request.dimension, request.time_delay, request.split),
         *(NORMS.index(request.norm), RULES.index(request.rule), request.level, request.floor, request.ceiling),
-        *(DTYPES.index(request.dtype), request.channels_last),
+        *(DTYPES.index(request.dtype), request.channels_last, request.corners),
     )
 
 

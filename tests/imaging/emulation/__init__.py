@@ -22,7 +22,9 @@ def _library(file, macros):
         library = f"{folder}/kernels.so"
         flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fno-gnu-unique", *(f"-D{macro}" for macro in macros)]
         header = Path(__file__).with_name("cuda.h")
-        subprocess.run(["g++", *flags, "-include", header, "-xc++", "-", "-o", library], input=source.encode(), check=True)
+        subprocess.run(
+            ["g++", *flags, "-include", header, "-xc++", "-", "-o", library], input=source.encode(), check=True
+        )
         return ctypes.CDLL(library)
 
 

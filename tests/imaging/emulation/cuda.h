@@ -14,7 +14,9 @@
 using std::max;
 using std::min;
 
-static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
+static struct {
+  unsigned x;
+} threadIdx, blockIdx, blockDim, gridDim;
 static ucontext_t scheduler, fibers[1024];
 static bool finished[1024];
 static std::function<void()> body;
@@ -33,7 +35,9 @@ T __shfl_up_sync(unsigned, T value, unsigned step) {
 }
 
 template <class T>
-T atomicAdd(T* at, T value) { return (*at += value) - value; }
+T atomicAdd(T* at, T value) {
+  return (*at += value) - value;
+}
 static void atomicMax(unsigned* at, unsigned value) { *at = max(*at, value); }
 static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 static float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
@@ -60,7 +64,8 @@ static void run_grid(unsigned blocks, unsigned threads, std::function<void()> ke
 }
 
 template <class Job, class... Ints>
-void launch(void (*kernel)(Job, Ints...), unsigned blocks, unsigned threads, const void* job, unsigned job_size, int argument) {
+void launch(void (*kernel)(Job, Ints...), unsigned blocks, unsigned threads, const void* job, unsigned job_size,
+            int argument) {
   if (job_size != sizeof(Job)) __builtin_trap();
   run_grid(blocks, threads, [=] { kernel(*static_cast<const Job*>(job), Ints(argument)...); });
 }

@@ -45,7 +45,12 @@ def compile_source(file: str, macros: tuple[str, ...], architecture: str) -> byt
     """Needs no GPU, and no nvcc."""
     program = _checked(nvrtc.nvrtcCreateProgram(source(file), file.encode(), 0, [], []))
     try:
-        options = [f"--gpu-architecture={architecture}", "--std=c++17", *(f"-D{macro}" for macro in macros)]
+        options = [
+            f"--gpu-architecture={architecture}",
+            "--std=c++17",
+            "-default-device",
+            *(f"-D{macro}" for macro in macros),
+        ]
         if nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])[0] != 0:
             log = bytes(_checked(nvrtc.nvrtcGetProgramLogSize(program)))
             _checked(nvrtc.nvrtcGetProgramLog(program, log))
@@ -68,7 +73,9 @@ def _function(file: str, macros: tuple[str, ...], name: str, device: int) -> Any
     return _checked(driver.cuModuleGetFunction(_module(file, macros, device), name.encode()))
 
 
-def run(file: str, macros: tuple[str, ...], name: str, blocks: int, threads: int, job: ctypes.Structure, *ints: int) -> None:
+def run(
+    file: str, macros: tuple[str, ...], name: str, blocks: int, threads: int, job: ctypes.Structure, *ints: int
+) -> None:
     """Start `name(job, *ints)` on the current device."""
     device = torch.cuda.current_device()
     # A thread that has made no CUDA call yet has no context for the driver to use.

@@ -32,6 +32,9 @@ class Style:
     held: int  # components of a state that are unrolled and held in registers
     deep: bool  # whether there are more
     blends: bool  # false when each line is one state
+    corners: bool
+    clamps: bool  # whether there is a data range
+    ragged: bool  # whether the surveys give each series' length
     woven: bool  # channels-last
     grouped: bool  # ... with more than one series to an image
     rows: int  # a tile
@@ -40,61 +43,86 @@ class Style:
 
 
 @triton.jit
-def _taps(line, length, size):
+def _taps(line, length, size, STYLE: tl.constexpr):
     """The two samples that a line blends, and the later one's weight. Whole numbers keep them exact."""
-    position = tl.maximum((2 * tl.minimum(line, size - 1).to(tl.int64) + 1) * length - size, 0)
+    pixel = line
+    if STYLE.corners:
+        pixel, size = line // 2, size // 2
+    position = tl.maximum((2 * tl.minimum(pixel, size - 1).to(tl.int64) + 1) * length - size, 0)
     early = position // (2 * size)
-    weight = (position - early * (2 * size)).to(tl.float32) / (2 * size)
-    return early, tl.minimum(early + 1, length - 1), weight
+    late, weight = tl.minimum(early + 1, length - 1), (position - early * (2 * size)).to(tl.float32) / (2 * size)
+    if STYLE.corners:
+        early = tl.where(line % 2 == 1, late, early)
+    return early, late, weight
 
 
 @triton.jit
-def _polar(x, low, high, under, over, width):
+def _blend(early, late, weight):
+    return early + (late - early) * weight
+
+
+@triton.jit
+def _polar(x, low, high, inverse, under, over, width):
     # 1 - cos² cancels near the extremes; (1 + cos)(1 - cos), each measured from its own end, does not.
-    above, below = (x - low).to(tl.float32), tl.where(low < high, (high - x).to(tl.float32), 1.0)
-    plus, minus = under + width * (above / (above + below)), over + width * (below / (above + below))
+    above, below = (
+        ((x - low) * inverse).to(tl.float32),
+        tl.where(low < high, ((high - x) * inverse).to(tl.float32), 1.0),
+    )
+    plus, minus = under + width * above, over + width * below
     return (plus - minus) * 0.5, tl.sqrt(plus * minus)
 
 
 @triton.jit
 def _tabulate(
-    x, time_stride, length, low, high, measure, table, pitch, line, size, dimension, delay, under, over, width, level,
-    ANGLES: tl.constexpr, PLOT: tl.constexpr, STYLE: tl.constexpr,
+    x, surveys, measures, index, length, time_stride, table, pitch, line, size, dimension, delay, under, over, width,
+    level, ANGLES: tl.constexpr, PLOT: tl.constexpr, STYLE: tl.constexpr,
 ):  # fmt: skip
-    """Fills `table`, which points at the lanes of `line`."""
+    """Fills `table`, which points at the lanes of `line`, from the series at `x`."""
+    if surveys is None:
+        low, high = extremes(x, time_stride, 0, length, 128)
+    else:
+        low, high, own_length = surveyed(surveys, index)
+        if STYLE.ragged:
+            length = own_length
     poison = tl.where(high < INF, 0.0, nan()) + tl.zeros(line.shape, tl.float32)
     low, high, scale, origin = frame(low, high)
+    bottom, top = low * scale, high * scale
+    inverse = 1 / tl.where(scale > 0, top - bottom, 1.0)
     if ANGLES:
-        early, late, weight = _taps(line, length, size)
-        bottom, top = low * scale, high * scale
-        cos0, sin0 = _polar(scaled(x + early * time_stride, low, high, scale), bottom, top, under, over, width)
-        cos1, sin1 = _polar(scaled(x + late * time_stride, low, high, scale), bottom, top, under, over, width)
-        tl.store(table + pitch * COS, cos0 + (cos1 - cos0) * weight + poison)
-        tl.store(table + pitch * SIN, sin0 + (sin1 - sin0) * weight)
+        early, late, weight = _taps(line, length, size, STYLE)
+        x0 = scaled(x + early * time_stride, low, high, scale, STYLE.clamps)
+        x1 = scaled(x + late * time_stride, low, high, scale, STYLE.clamps)
+        cos0, sin0 = _polar(x0, bottom, top, inverse, under, over, width)
+        cos1, sin1 = _polar(x1, bottom, top, inverse, under, over, width)
+        tl.store(table + pitch * COS, _blend(cos0, cos1, weight) + poison)
+        tl.store(table + pitch * SIN, _blend(sin0, sin1, weight))
     if PLOT:
-        early, late, weight = _taps(line, length - (dimension - 1).to(tl.int64) * delay, size)
+        early, late, weight = _taps(line, length - (dimension - 1).to(tl.int64) * delay, size, STYLE)
         tl.store(table + pitch * WEIGHT, weight)
-        for k in tl.range(STYLE.held + (dimension - STYLE.held if STYLE.deep else 0), loop_unroll_factor=STYLE.held):
-            component, entry = x + tl.cast(k, tl.int64) * delay * time_stride, table + pitch * (2 * k + STATES)
-            tl.store(entry, (scaled(component + early * time_stride, low, high, scale) - origin).to(tl.float32))
-            tl.store(entry + pitch, (scaled(component + late * time_stride, low, high, scale) - origin).to(tl.float32))
+        component = x
+        for k in range(dimension if STYLE.deep else STYLE.held):
+            x0 = scaled(component + early * time_stride, low, high, scale, STYLE.clamps)
+            x1 = scaled(component + late * time_stride, low, high, scale, STYLE.clamps)
+            tl.store(table + pitch * (2 * k + STATES), (x0 - origin).to(tl.float32))
+            tl.store(table + pitch * (2 * k + STATES + 1), (x1 - origin).to(tl.float32))
+            component += delay.to(tl.int64) * time_stride
         if STYLE.binary:
             gain = 1.0
-            tl.store(table + pitch * LIMIT, _limit(x, measure, scale, level, STYLE) + poison)
+            tl.store(table + pitch * LIMIT, _limit(x, measures, index, scale, level, STYLE) + poison)
         elif STYLE.rule == "raw":
-            gain = tl.where(scale > 0, 1 / tl.where(scale > 0, scale, 1.0), 0.0).to(tl.float32)
-        else:  # `level` is the diameter
-            gain = 1 / tl.where(scale > 0, ((high * scale - low * scale) * level).to(tl.float32), 1.0)
+            gain = ((high - low) * inverse).to(tl.float32)
+        else:
+            gain = (inverse * level).to(tl.float32)
         tl.store(table + pitch * GAIN, gain + poison)
 
 
 @triton.jit
-def _limit(x, measure, scale, level, STYLE: tl.constexpr):
+def _limit(x, measures, index, scale, level, STYLE: tl.constexpr):
     """The largest measure that recurs."""
     if STYLE.rule == "fixed":
         limit = scale * level
     else:
-        limit = tl.load(measure)
+        limit = tl.load(measures + index)
         limit = (tl.sqrt(limit) if STYLE.norm == "l2" else limit).to(tl.float64)
         if STYLE.rule == "distance":
             limit = limit * level * 0.01
@@ -114,51 +142,46 @@ def _read_line(at, pitch, STYLE: tl.constexpr):
 
 
 @triton.jit
-def _add_term(measure, gap, STYLE: tl.constexpr):
-    if measure is None:
+def _add_component(measures, row_states, column_states, STYLE: tl.constexpr):
+    """Corner 2i + j compares the rows' early (i = 0) or late states with the columns' early (j = 0) or late ones."""
+    totals = ()
+    for corner in tl.static_range(tl.constexpr(4 if STYLE.blends else 1)):
+        gap = row_states[corner // 2] - column_states[corner % 2]
         total = gap * gap if STYLE.norm == "l2" else tl.abs(gap)
-    elif STYLE.norm == "l2":
-        total = measure + gap * gap
-    elif STYLE.norm == "l1":
-        total = measure + tl.abs(gap)
-    else:
-        total = tl.maximum(measure, tl.abs(gap))
-    return total
+        if measures is not None:
+            total = tl.maximum(measures[corner], total) if STYLE.norm == "linf" else measures[corner] + total
+        totals = totals + (total,)
+    return totals
 
 
 @triton.jit
-def _shade(row, column, row_at, column_at, pitch, dimension, MINE: tl.constexpr, THEIRS: tl.constexpr, STYLE: tl.constexpr):
-    """Compares the rows' early (MINE = 0) or late states with the columns' early (THEIRS = 0) or late ones."""
-    measure = _add_term(None, row[STATES + MINE] - column[STATES + THEIRS], STYLE)
-    for k in tl.static_range(1, STYLE.held):
-        measure = _add_term(measure, row[STATES + 2 * k + MINE] - column[STATES + 2 * k + THEIRS], STYLE)
-    if STYLE.deep:
-        for entry in range(STATES + 2 * STYLE.held, 2 * dimension + STATES, 2):
-            gap = tl.load(row_at + (entry + MINE) * pitch) - tl.load(column_at + (entry + THEIRS) * pitch)
-            measure = _add_term(measure, gap, STYLE)
+def _shade(measure, limit, STYLE: tl.constexpr):
     if STYLE.binary:
-        measure = (measure <= column[LIMIT]).to(tl.float32)
+        measure = (measure <= limit).to(tl.float32)
     elif STYLE.norm == "l2":
         measure = tl.sqrt(measure)
     return measure
 
 
 @triton.jit
-def _field(PLANE: tl.constexpr, row, column, row_at, column_at, pitch, dimension, STYLE: tl.constexpr):
-    if STYLE.gasf == PLANE:
-        pixels = row[COS] * column[COS] - row[SIN] * column[SIN]
-    elif STYLE.gadf == PLANE:
-        pixels = row[SIN] * column[COS] - row[COS] * column[SIN]
-    else:
-        pixels = _shade(row, column, row_at, column_at, pitch, dimension, 0, 0, STYLE)
-        if STYLE.blends:
-            right = _shade(row, column, row_at, column_at, pitch, dimension, 0, 1, STYLE)
-            below = _shade(row, column, row_at, column_at, pitch, dimension, 1, 0, STYLE)
-            corner = _shade(row, column, row_at, column_at, pitch, dimension, 1, 1, STYLE)
-            upper, lower = pixels + (right - pixels) * column[WEIGHT], below + (corner - below) * column[WEIGHT]
-            pixels = upper + (lower - upper) * row[WEIGHT]
-        pixels *= row[GAIN]
-    return pixels
+def _recurrence(row, column, row_at, column_at, pitch, dimension, STYLE: tl.constexpr):
+    corners = _add_component(None, (row[STATES], row[STATES + 1]), (column[STATES], column[STATES + 1]), STYLE)
+    for k in tl.static_range(STATES + 2, STATES + 2 * STYLE.held, 2):
+        corners = _add_component(corners, (row[k], row[k + 1]), (column[k], column[k + 1]), STYLE)
+    if STYLE.deep:
+        for entry in range(STATES + 2 * STYLE.held, 2 * dimension + STATES, 2):
+            mine, theirs = row_at + pitch * entry, column_at + pitch * entry
+            corners = _add_component(
+                corners, (tl.load(mine), tl.load(mine + pitch)), (tl.load(theirs), tl.load(theirs + pitch)), STYLE
+            )
+    pixels = _shade(corners[0], column[LIMIT], STYLE)
+    if STYLE.blends:
+        upper = _blend(pixels, _shade(corners[1], column[LIMIT], STYLE), column[WEIGHT])
+        lower = _blend(
+            _shade(corners[2], column[LIMIT], STYLE), _shade(corners[3], column[LIMIT], STYLE), column[WEIGHT]
+        )
+        pixels = _blend(upper, lower, row[WEIGHT])
+    return pixels * row[GAIN]
 
 
 @triton.jit
@@ -174,28 +197,35 @@ def _store_woven(at, inside, planes, STYLE: tl.constexpr):
 
 
 @triton.jit
-def _paint(table, pitch, out, size, group, first_row, last_row, first_lane, dimension, STYLE: tl.constexpr):
-    """Holds the columns of a few strips in registers, and walks down the rows."""
-    lanes, width = first_lane + tl.arange(0, STYLE.columns)[None, :], size * group
-    columns = ()
-    for strip in tl.static_range(STYLE.strips):
-        columns = columns + (_read_line(table + strip * STYLE.columns + lanes, pitch, STYLE),)
+def _paint(
+    rows, columns, pitch, out, height, width, group, first_row, last_row, first_lane, dimension, STYLE: tl.constexpr
+):
+    """Holds a few strips of `columns` in registers, and walks down `rows`. Only in a cross plot do those differ."""
+    lanes, width = first_lane + tl.arange(0, STYLE.columns)[None, :], width * group
+    strips = ()
+    for strip in tl.static_range(tl.constexpr(STYLE.strips)):
+        strips = strips + (_read_line(columns + strip * STYLE.columns + lanes, pitch, STYLE),)
     for top in range(first_row, last_row, STYLE.rows):
         i = top + tl.arange(0, STYLE.rows)[:, None]
-        row_at = table + (i * group + lanes % group if STYLE.grouped else i)  # grouped tiles have one strip
+        row_at = rows + (i * group + lanes % group if STYLE.grouped else i)  # grouped tiles have one strip
         row = _read_line(row_at, pitch, STYLE)
-        for strip in tl.static_range(STYLE.strips):
-            j = strip * STYLE.columns + lanes
+        for strip in tl.static_range(tl.constexpr(STYLE.strips)):
+            column, j = strips[strip], strip * STYLE.columns + lanes
             planes = ()
-            for plane in tl.static_range(STYLE.fields):
-                pixels = _field(plane, row, columns[strip], row_at, table + j, pitch, dimension, STYLE)
+            for plane in tl.static_range(tl.constexpr(STYLE.fields)):
+                if plane == STYLE.gasf:
+                    pixels = row[COS] * column[COS] - row[SIN] * column[SIN]
+                elif plane == STYLE.gadf:
+                    pixels = row[SIN] * column[COS] - row[COS] * column[SIN]
+                else:
+                    pixels = _recurrence(row, column, row_at, columns + j, pitch, dimension, STYLE)
                 planes = planes + (pixels.to(out.dtype.element_ty),)
-            inside = (i < size) & (j < width)
+            inside = (i < height) & (j < width)
             if STYLE.woven and STYLE.fields > 1:
                 _store_woven(out + (i * width + j) * STYLE.fields, inside, planes, STYLE)
             else:
-                for plane in tl.static_range(STYLE.fields):
-                    tl.store(out + plane * size * width + (i * width + j), planes[plane], inside)
+                for plane in tl.static_range(tl.constexpr(STYLE.fields)):
+                    tl.store(out + height * width * plane + (i * width + j), planes[plane], inside)
 
 
 @kernel("dimension", "delay")
@@ -205,58 +235,49 @@ def fused_kernel(
 ):  # fmt: skip
     """One program reads one series, fills its table and paints all of its image."""
     PITCH: tl.constexpr = STYLE.columns * STYLE.strips
-    index = tl.program_id(0).to(tl.int64)
-    x = locate(x, index, channels, sample_stride, channel_stride)
-    if surveys is None:
-        low, high = extremes(x, time_stride, 0, length, 256)
-    else:
-        low, high, length = surveyed(surveys, index)
-    if measures is not None:
-        measures += index
+    index, line = tl.program_id(0).to(tl.int64), tl.arange(0, PITCH)
     table += index * (2 * dimension + STATES) * PITCH
-    line = tl.arange(0, PITCH)
     _tabulate(
-        x, time_stride, length, low, high, measures, table + line, PITCH, line, size, dimension, delay, under, over,
-        width, level, STYLE.gasf >= 0 or STYLE.gadf >= 0, STYLE.rp >= 0, STYLE,
+        locate(x, index, channels, sample_stride, channel_stride), surveys, measures, index, length, time_stride,
+        table + line, PITCH, line, size, dimension, delay, under, over, width, level,
+        STYLE.gasf >= 0 or STYLE.gadf >= 0, STYLE.rp >= 0, STYLE,
     )  # fmt: skip
     tl.debug_barrier()
-    _paint(table, PITCH, out + index * STYLE.fields * size * size, size, 1, 0, size, 0, dimension, STYLE)
+    _paint(table, table, PITCH, out + index * STYLE.fields * size * size, size, size, 1, 0, size, 0, dimension, STYLE)
 
 
-@kernel("size", "dimension", "delay", "group", "lines")
+@kernel("size", "dimension", "delay", "group", "lines", "start")
 def tabulate_kernel(
     x, surveys, measures, table, channels, length, sample_stride, channel_stride, time_stride, size, dimension, delay,
-    under, over, width, level: tl.float64, group, lines,
+    under, over, width, level: tl.float64, start, group, lines,
     ANGLES: tl.constexpr, PLOT: tl.constexpr, BLOCK: tl.constexpr, STYLE: tl.constexpr,
 ):  # fmt: skip
-    """One program fills BLOCK lines of one series."""
+    """One program fills BLOCK lines of one series, from the `length` samples at `start`."""
     program, pitch = tl.program_id(0).to(tl.int64), lines.to(tl.int64) * group
     index, line = program // (lines // BLOCK), program % (lines // BLOCK) * BLOCK + tl.arange(0, BLOCK)
-    x = locate(x, index, channels, sample_stride, channel_stride)
-    if surveys is None:
-        low, high = extremes(x, time_stride, 0, length, 256)
-    else:
-        low, high, length = surveyed(surveys, index)
-    if measures is not None:
-        measures += index
+    x = locate(x, index, channels, sample_stride, channel_stride) + start.to(tl.int64) * time_stride
     table += index // group * (2 * dimension + STATES) * pitch + line * group + index % group
     _tabulate(
-        x, time_stride, length, low, high, measures, table, pitch, line, size, dimension, delay, under, over, width,
-        level, ANGLES, PLOT, STYLE,
+        x, surveys, measures, index, length, time_stride, table, pitch, line, size, dimension, delay, under, over,
+        width, level, ANGLES, PLOT, STYLE,
     )  # fmt: skip
 
 
 @kernel("dimension", "group", "band")
-def paint_kernel(table, out, size, dimension, group, lines, band, WIDE: tl.constexpr, STYLE: tl.constexpr):
-    """One program paints `band` rows of a few strips. WIDE images have too many pixels for 32-bit offsets."""
+def paint_kernel(
+    rows, columns, out, height, width, dimension, group, lines, band, WIDE: tl.constexpr, STYLE: tl.constexpr
+):
+    """One program paints `band` rows of a few strips. WIDE images, or their tables, outgrow 32-bit offsets."""
     if WIDE:
-        size, lines = size.to(tl.int64), lines.to(tl.int64)
+        height, width, lines = tl.cast(height, tl.int64), tl.cast(width, tl.int64), lines.to(tl.int64)
     if not STYLE.grouped:
         group = 1
     program, pitch = tl.program_id(0), lines * group
-    across, down = tl.cdiv(size * group, STYLE.columns * STYLE.strips), tl.cdiv(size, band)
+    across, down = tl.cdiv(width * group, STYLE.columns * STYLE.strips), tl.cdiv(height, band)
     image, first_row = (program // (across * down)).to(tl.int64), program // across % down * band
-    table += image * (2 * dimension + STATES) * pitch
-    out += image * STYLE.fields * group * size * size
-    first_lane = program % across * (STYLE.columns * STYLE.strips)
-    _paint(table, pitch, out, size, group, first_row, tl.minimum(first_row + band, size), first_lane, dimension, STYLE)
+    table = image * (2 * dimension + STATES) * pitch
+    _paint(
+        rows + table, columns + table, pitch, out + image * STYLE.fields * group * height * width, height, width, group,
+        first_row, tl.minimum(first_row + band, height), program % across * (STYLE.columns * STYLE.strips),
+        dimension, STYLE,
+    )  # fmt: skip

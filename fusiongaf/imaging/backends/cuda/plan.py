@@ -18,7 +18,8 @@ ENOUGH_PROGRAMS = 2048  # to fill the largest device a few times over
 SAMPLES_PER_PROGRAM = 4096  # what is worth a program of its own
 LARGEST_FUSED = 128  # a larger image is shared between programs
 LARGEST_NARROW = 2**30  # pixels in an image with 32-bit offsets, leaving room for masked lanes
-_MOST_HELD = 4
+_MOST_HELD = 4  # unrolling more components spills registers
+_TABLE_BLOCK = 32
 
 
 class Layout(NamedTuple):
@@ -36,7 +37,9 @@ class Layout(NamedTuple):
     def of(cls, series: Series) -> "Layout":
         values, lengths, bounds, shortest = series
         bound_count = 0 if bounds is None else bounds.numel() // 2
-        return cls(values.shape, values.stride(), values.dtype, values.device, lengths is not None, bound_count, shortest)
+        return cls(
+            values.shape, values.stride(), values.dtype, values.device, lengths is not None, bound_count, shortest
+        )
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -59,7 +62,7 @@ def _tile(size: int, narrow: bool, woven: bool) -> tuple[int, int, int, int]:
     if woven:
         return 8, span, 1, span // 32
     if span == 32:
-        return 16, 32, 1, 4
+        return 16, 32, 1, 2
     if size % 16 or narrow:
         return 8, span, 1, 2 if size % 16 or span == 64 else 4
     return (16, 64, 1, 4) if span == 64 else (32, 64, 2, 4)
@@ -73,7 +76,8 @@ class _Reader:
         self.request, self.shape, self.parts = request, (count, length), _parts(length, count)
         self.survey = self.normalize = None
         selects = for_plot and request.rule in ("point", "distance")
-        if selects or self.parts > 1 or layout.has_lengths or layout.bound_count or request.size > LARGEST_FUSED:
+        whole = layout.has_lengths or layout.bound_count or request.split or request.size > LARGEST_FUSED
+        if selects or whole or self.parts > 1:
             scalars = (*layout.addressing, layout.shortest, self.parts, layout.bound_count, 512)
             self.survey = Launch(survey_kernel, count * self.parts, *scalars)
         if selects:
@@ -96,63 +100,91 @@ class _Reader:
         return values, surveys, select.measures(samples, surveys, self.request)
 
 
-class Painter:
-    """One launch where a program can own an image; otherwise one to fill the tables and one to paint from them."""
+def _style(layout: Layout, request: Request) -> tuple[Style, int]:
+    """What to compile for, and with how many warps. `layout` is of the series behind the plot."""
+    group = layout.shape[1] if request.channels_last else 1
+    woven, deep = request.channels_last and group * request.field_count > 1, request.dimension > _MOST_HELD
+    rows, columns, strips, warps = _tile(request.columns * group, request.dtype != torch.float32, woven)
+    # Small images at full resolution keep the general kernel: their blending costs less than another compile.
+    full = layout.shape[2] - request.reach == request.size and not (layout.has_lengths or request.split)
+    blends = not (request.corners or (full and (request.paa or request.size > LARGEST_FUSED)))
+    gasf, gadf, rp = request.planes
+    return Style(
+        request.field_count, gasf, gadf, rp, request.norm, request.rule, request.binary,
+        held=1 if deep else request.dimension, deep=deep, blends=blends, corners=request.corners,
+        clamps=layout.bound_count > 0, ragged=layout.has_lengths, woven=woven, grouped=group > 1,
+        rows=rows, columns=columns, strips=strips,
+    ), warps  # fmt: skip
 
-    def __init__(self, angular: Layout, embedded: Layout | None, request: Request) -> None:
-        size, dimension, source = request.size, request.dimension, embedded or angular
-        group = angular.shape[1] if request.channels_last else 1
-        woven = request.channels_last and group * request.field_count > 1
-        rows, columns, strips, warps = _tile(size * group, request.dtype != torch.float32, woven)
-        gasf, gadf, rp = request.planes
-        style = Style(
-            request.field_count, gasf, gadf, rp, request.norm, request.rule, request.binary,
-            held=dimension if dimension <= _MOST_HELD else 1, deep=dimension > _MOST_HELD,
-            blends=source.has_lengths or source.shape[2] - request.reach != size or size <= LARGEST_FUSED and not request.paa,
-            woven=woven, grouped=group > 1, rows=rows, columns=columns, strips=strips,
-        )  # fmt: skip
-        level = request.level if request.binary else request.diameter
-        options = (size, dimension, request.time_delay)
-        options += (1 + request.floor, 1 - request.ceiling, request.ceiling - request.floor, level)
-        count, span = angular.count, columns * strips
-        lines = span if group == 1 and size <= span else cdiv(size, 32) * 32 if group > 1 else cdiv(size, span) * span
-        self.table_size = count * (STATES.value + 2 * dimension) * lines
-        self.fused = None
-        if embedded is None and group == 1 and size <= LARGEST_FUSED:
-            self.read = _Reader(angular, request, request.has_plot)
-            self.fused = Launch(fused_kernel, count, *angular.addressing, *options, style, warps=warps)
-            return
 
-        def stage(layout: Layout, angles: bool, plot: bool) -> tuple[_Reader, Launch]:
-            scalars = (*layout.addressing, *options, group, lines, angles, plot, 32, style)
-            return _Reader(layout, request, plot), Launch(tabulate_kernel, count * (lines // 32), *scalars, warps=1)
+def _options(request: Request) -> tuple[float, ...]:
+    """The kernels' dimension, delay, under, over, width and level: a threshold's, or else a normalizing factor."""
+    margins = 1 + request.floor, 1 - request.ceiling, request.ceiling - request.floor
+    return request.dimension, request.time_delay, *margins, request.level if request.binary else 1 / request.diameter
 
-        if embedded is None:
-            self.stages = [stage(angular, request.has_angles, request.has_plot)]
-        else:
-            self.stages = [stage(angular, True, False), stage(embedded, False, True)]
-        pieces = count // group * cdiv(size * group, span)
-        band = rows * min(max(pieces * cdiv(size, rows) // ENOUGH_PROGRAMS, 1), 256 // rows)
-        wide = request.field_count * group * size * size > LARGEST_NARROW
-        self.paint = Launch(
-            paint_kernel, pieces * cdiv(size, band), size, dimension, group, lines, band, wide, style, warps=warps
-        )
-        self.table_size += span  # the last strip of a group reads a little past its table
+
+class _Fused:
+    """One launch, in which each program owns an image."""
+
+    def __init__(self, layout: Layout, request: Request) -> None:
+        style, warps = _style(layout, request)
+        self.table_size = layout.count * (STATES.value + 2 * request.dimension) * style.columns * style.strips
+        self.read = _Reader(layout, request, request.has_plot)
+        scalars = (*layout.addressing, request.size, *_options(request), style)
+        self.paint = Launch(fused_kernel, layout.count, *scalars, warps=warps)
 
     def __call__(self, angular: Series, embedded: Series, out: Tensor) -> None:
-        table = out.new_empty(self.table_size, dtype=torch.float32)
-        if self.fused is not None:
-            self.fused(*self.read(angular), table, out)
-            return
+        self.paint(*self.read(angular), out.new_empty(self.table_size, dtype=torch.float32), out)
+
+
+class _Staged:
+    """Launches that fill the tables, then one in which many programs share each image."""
+
+    def __init__(self, angular: Layout, embedded: Layout | None, request: Request) -> None:
+        style, warps = _style(embedded or angular, request)
+        height, width, split, count = request.size, request.columns, request.split, angular.count
+        group, span = angular.shape[1] if style.grouped else 1, style.columns * style.strips
+        unit = _TABLE_BLOCK if style.grouped else span
+        lines, entries = cdiv(max(height, width), unit) * unit, STATES.value + 2 * request.dimension
+        self.table_size = count * entries * lines + span  # a group's last strip reads a little past its table
+
+        def tabulate(layout: Layout, start: int, length: int, size: int, angles: bool, plot: bool) -> Launch:
+            scalars = (layout.shape[1], length, *layout.strides, size, *_options(request), start, group, lines)
+            programs = count * lines // _TABLE_BLOCK
+            return Launch(tabulate_kernel, programs, *scalars, angles, plot, _TABLE_BLOCK, style, warps=1)
+
+        sources = [(angular, request.has_angles, request.has_plot)]
+        if embedded is not None:
+            sources = [(angular, True, False), (embedded, False, True)]
+        self.stages = [
+            (_Reader(layout, request, plot), tabulate(layout, 0, split or layout.shape[2], height, angles, plot))
+            for layout, angles, plot in sources
+        ]
+        self.cross = tabulate(angular, split, angular.shape[2] - split, width, False, True) if split else None
+
+        pieces = count // group * cdiv(width * group, span)
+        band = style.rows * min(max(pieces * cdiv(height, style.rows) // ENOUGH_PROGRAMS, 1), 256 // style.rows)
+        wide = group * max(request.field_count * height * width, entries * lines) > LARGEST_NARROW
+        scalars = (height, width, request.dimension, group, lines, band, wide, style)
+        self.paint = Launch(paint_kernel, pieces * cdiv(height, band), *scalars, warps=warps)
+
+    def __call__(self, angular: Series, embedded: Series, out: Tensor) -> None:
+        rows = columns = out.new_empty(self.table_size, dtype=torch.float32)
         for (read, tabulate), series in zip(self.stages, (angular, embedded), strict=False):
-            tabulate(*read(series), table)
-        self.paint(table, out)
+            source = read(series)
+            tabulate(*source, rows)
+        if self.cross is not None:
+            self.cross(*source, columns := torch.empty_like(rows))
+        self.paint(rows, columns, out)
 
 
 @functools.lru_cache(maxsize=1024)
-def painter(angular: Layout, embedded: Layout | None, request: Request, aligned: bool) -> Painter:
+def painter(angular: Layout, embedded: Layout | None, request: Request, aligned: bool) -> _Fused | _Staged:
     """`aligned` is the output's, which Triton compiles for."""
-    return Painter(angular, embedded, request)
+    grouped = request.channels_last and angular.shape[1] > 1
+    if embedded is None and not grouped and not request.split and request.size <= LARGEST_FUSED:
+        return _Fused(angular, request)
+    return _Staged(angular, embedded, request)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -162,4 +194,6 @@ def shortener(layout: Layout, count: int) -> tuple[Launch, int]:
     windows, step = (64, 4) if width <= 16 else (16, 32) if width <= 512 else (1, 1024)
     programs = layout.count * cdiv(count, windows)
     parts = _parts(width, programs)
-    return Launch(shorten_kernel, programs * parts, *layout.addressing, layout.shortest, parts, count, windows, step), parts
+    return Launch(
+        shorten_kernel, programs * parts, *layout.addressing, layout.shortest, parts, count, windows, step
+    ), parts

@@ -1,5 +1,8 @@
 """Triton kernels that read series: their extremes, their window means, and the frame that brings them to unit scale."""
 
+from collections.abc import Callable
+from typing import Any
+
 import triton
 import triton.language as tl
 
@@ -10,7 +13,7 @@ NAN_BITS = tl.constexpr(0x7FC00000)
 SHAPE = ("channels", "length", "sample_stride", "channel_stride", "shortest", "parts", "bound_count", "count")
 
 
-def kernel(*unspecialized: str):  # type: ignore[no-untyped-def]  # noqa: ANN201
+def kernel(*unspecialized: str) -> Callable[..., Any]:
     return triton.jit(
         do_not_specialize=[*SHAPE, *unspecialized],
         do_not_specialize_on_alignment=["x", "lengths", "bounds", "origins"],
@@ -24,7 +27,8 @@ def nan():
 
 @triton.jit
 def locate(x, index, channels, sample_stride, channel_stride):
-    return x + index // channels * sample_stride + index % channels * channel_stride
+    sample, channel = index.to(tl.int32) // channels, index.to(tl.int32) % channels
+    return x + sample.to(tl.int64) * sample_stride + channel.to(tl.int64) * channel_stride
 
 
 @triton.jit
@@ -84,7 +88,11 @@ def survey_kernel(
 
 @triton.jit
 def surveyed(surveys, index):
-    return -tl.load(surveys + 3 * index), tl.load(surveys + 3 * index + 1), tl.load(surveys + 3 * index + 2).to(tl.int64)
+    return (
+        -tl.load(surveys + 3 * index),
+        tl.load(surveys + 3 * index + 1),
+        tl.load(surveys + 3 * index + 2).to(tl.int64),
+    )
 
 
 @triton.jit
@@ -98,15 +106,17 @@ def frame(low, high):
     low, high = tl.where(sound, low, 0.0), tl.where(sound, high, 0.0)
     exponent = tl.minimum(tl.maximum((high * 0.5 - low * 0.5).to(tl.int64, bitcast=True) >> 52, 23), 2043)
     scale = tl.where(low < high, ((2044 - exponent) << 52).to(tl.float64, bitcast=True), 0.0)
-    nearest = tl.minimum(tl.maximum(low, 0.0), high) * scale
+    nearest = tl.where(low > 0, low, tl.where(high < 0, high, 0.0)) * scale
     origin = (nearest * 256).to(tl.int64).to(tl.float64) * (1 / 256)
     return low, high, scale, origin
 
 
 @triton.jit
-def scaled(at, low, high, scale):
+def scaled(at, low, high, scale, CLAMPS: tl.constexpr):
     x = read(at).to(tl.float64)
-    return tl.where(x > low, tl.minimum(x, high), low) * scale  # NaN becomes low
+    if CLAMPS:
+        x = tl.where(x > low, tl.where(x < high, x, high), low)  # NaN becomes low
+    return x * scale
 
 
 @kernel()
@@ -119,7 +129,9 @@ def normalize_kernel(
     low, high, _ = surveyed(surveys, index)
     low, high, scale, origin = frame(low, high)
     at = locate(x, index, channels, sample_stride, channel_stride) + tl.minimum(time, length - 1) * time_stride
-    tl.store(samples + index * length + time, (scaled(at, low, high, scale) - origin).to(tl.float32), time < length)
+    tl.store(
+        samples + index * length + time, (scaled(at, low, high, scale, True) - origin).to(tl.float32), time < length
+    )
 
 
 @kernel()

@@ -1,0 +1,87 @@
+"""The Markov transition field, in plain torch.
+
+With H the share of each window's samples in each bin, and M the transition matrix, the block means are H M Hᵀ.
+So no n x n matrix is built.
+"""
+
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor
+
+from . import operator
+from .backends.interface import Series
+from .backends.portable.reading import Clean, admit, clean, windows
+from .inputs import check_room
+from .request import Request, check_choice, check_count
+
+Strategy = Literal["quantile", "uniform", "normal"]
+_STRATEGIES = get_args(Strategy)
+
+
+def _quantile_edges(series: Clean, present: Tensor, n_bins: int) -> Tensor:
+    """numpy.percentile's, operation for operation: a sample that ties with an edge must fall on the same side."""
+    ordered = series.values.masked_fill(~present, torch.inf).sort(-1).values
+    steps = torch.arange(1, n_bins, dtype=ordered.dtype, device=ordered.device)
+    position = (series.lengths - 1) * (steps * (100 / n_bins) / torch.full_like(steps, 100))
+    before = position.long().expand(*ordered.shape[:2], -1)
+    early, late = ordered.gather(-1, before), ordered.gather(-1, torch.minimum(before + 1, series.lengths - 1))
+    weight = position - before
+    edges = torch.where(weight < 0.5, early + (late - early) * weight, late - (late - early) * (1 - weight))
+    # pyts merges edges within 1e-8. That is scaled down for series so small that it would merge them all.
+    close = edges.diff(append=torch.full_like(edges[..., :1], torch.inf)) <= ((series.high - series.low) * 1e-4).clamp(
+        max=1e-8
+    )
+    return edges.masked_fill(close, torch.inf).sort(-1).values
+
+
+def _edges(series: Clean, present: Tensor, n_bins: int, strategy: Strategy) -> Tensor:
+    if strategy == "quantile":
+        return _quantile_edges(series, present, n_bins)
+    steps = torch.arange(1, n_bins, dtype=series.values.dtype, device=series.values.device)
+    if strategy == "normal":
+        return torch.special.ndtri(steps * (1 / n_bins)).expand(*series.values.shape[:2], -1)
+    return series.low + steps * ((series.high - series.low) / torch.full_like(series.low, n_bins))
+
+
+def _tally(rows: Tensor, columns: Tensor, counted: Tensor, shape: tuple[int, int]) -> Tensor:
+    """How often each (row, column) comes, for each series."""
+    cells = rows * shape[1] + columns
+    tally = counted.new_zeros(*cells.shape[:2], shape[0] * shape[1])
+    return tally.scatter_add(-1, cells, counted.expand_as(cells)).unflatten(-1, shape)
+
+
+def _field(series: Clean, request: Request, n_bins: int, strategy: Strategy) -> Tensor:
+    values, size = series.values, request.size
+    present = torch.arange(values.shape[-1], device=values.device) < series.lengths
+    bins = torch.searchsorted(_edges(series, present, n_bins, strategy).contiguous(), values.contiguous())
+    counted = present.to(values.dtype)
+    steps = _tally(bins[..., :-1], bins[..., 1:], counted[..., 1:], (n_bins, n_bins))
+    transitions = steps / steps.sum(-1, keepdim=True).clamp(min=1)
+    window, widths = windows(series.lengths, size, values.shape[-1])
+    shares = _tally(window.clamp(max=size - 1), bins, counted, (size, n_bins)) / widths[..., None]
+    # Products stay in the widest float, where neither autocast nor TF32 can round them.
+    return (shares @ transitions).masked_fill(series.bad[..., None], torch.nan) @ shares.mT
+
+
+def fuse(series: Series, request: Request, n_bins: int, strategy: Strategy) -> Tensor:
+    """All of the request's fields, of which "mtf" is one and the kernels paint the rest."""
+    n_bins = check_count("n_bins", n_bins, least=2)
+    check_choice("strategy", strategy, _STRATEGIES)
+    samples, channels, _ = series.values.shape
+    shape = operator.output_shape(series.values, request)
+    if samples == 0 or channels == 0:
+        return series.values.new_empty(shape, dtype=request.dtype)
+    check_room(series.values, shape, 2 * request.dtype.itemsize + 8)
+    check_room(series.values, (samples, channels, n_bins, n_bins + request.size), 24)
+    cleaned = clean(admit(series._replace(values=series.values.detach())))
+    field = _field(cleaned, request, n_bins, strategy).to(request.dtype)
+    names = request.fields.split(",")
+    if len(names) == 1:
+        return field
+    rest = request._replace(fields=",".join(name for name in names if name != "mtf"), channels_last=False)
+    # A length that is too short only for this field must spoil the others too.
+    lengths = None if series.lengths is None else series.lengths.masked_fill(series.lengths < series.shortest, 0)
+    painted = operator.fuse(series.values, lengths, series.bounds, *rest).unflatten(1, (channels, len(names) - 1))
+    place = names.index("mtf")
+    return torch.cat([painted[:, :, :place], field[:, :, None], painted[:, :, place:]], 2).flatten(1, 2)

@@ -1,0 +1,141 @@
+"""Recurrence plots of more than one series: cross, multivariate and joint.
+
+Each lays its series out so that the ordinary line table and painters do the work.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import backends, inputs, operator
+from .backends import portable
+from .backends.interface import Series, widest_float
+from .backends.portable.reading import clean, own_lengths, taps, unit_frame
+from .functional import Options, SeriesLike, deliver, settle
+from .request import Request
+
+MOST_CHANNELS = 256
+_CORNERS_AT_ONCE = 1 << 19  # on the CPU: what stays in cache between painting and multiplying
+
+
+def cross_recurrence_plot(x: SeriesLike, y: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """Distances from states of `x` (rows) to states of `y` (columns): `(..., n)`, `(..., k)` to `(..., size, size)`.
+
+    The two may differ in length, and at full resolution the plot then is not square. Their leading axes broadcast.
+    They share one range, and "point" ranks all their pairs. Options are `recurrence_plot`'s, but for `lengths`.
+    """
+    request, given = settle("rp", size, options)
+    (x, x_lengths), (y, y_lengths) = inputs.as_series(x, given["lengths"]), inputs.as_series(y, None)
+    if x_lengths is not None or y_lengths is not None:
+        raise ValueError("a cross plot takes one length for all of x and one for all of y: call it once for each pair.")
+    pairs = zip(x.shape[-2::-1], y.shape[-2::-1], strict=False)
+    if x.device != y.device or any(mine != theirs and 1 not in (mine, theirs) for mine, theirs in pairs):
+        raise ValueError(
+            f"x and y must be on one device, with leading axes that broadcast; got {tuple(x.shape)} on {x.device} "
+            f"and {tuple(y.shape)} on {y.device}. {inputs.TIME_IS_LAST}"
+        )
+    leading = torch.broadcast_tensors(x[..., :1], y[..., :1])[0].shape[:-1]
+    dtype = x.dtype if x.dtype == y.dtype else widest_float(x.device)
+    (rows, down), (columns, across) = (
+        inputs.as_batch(side.to(dtype).expand(*leading, -1), None, given["data_range"], request) for side in (x, y)
+    )
+    sides, bounds = [rows.values, columns.values], rows.bounds
+    if request.paa:
+        origin, bounds = backends.paa_origin(portable.admit(rows))
+        sides = [portable.shorten(s, origin, r.size + r.reach) for s, r in ((rows, down), (columns, across))]
+    request = down._replace(paa=False, split=sides[0].shape[-1], width=across.size)
+    return operator.paint(Series(torch.cat(sides, -1), None, bounds, 0), request, leading, given["out"])
+
+
+def _samples(x: Any, given: dict[str, Any], request: Request) -> tuple[Series, Request, tuple[int, ...]]:
+    """For the plots that take `(..., d, n)` to one image."""
+    x, lengths = inputs.as_series(x, given["lengths"])
+    if x.ndim < 2 or x.shape[-2] == 0:
+        raise ValueError(f"x must be (..., channels, time), with a channel or more; got shape {tuple(x.shape)}.")
+    return *inputs.as_batch(x[None] if x.ndim == 2 else x, lengths, given["data_range"], request), x.shape[:-2]
+
+
+def multivariate_recurrence_plot(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """The plot in which a state holds every channel at one time: `(..., d, n)` to `(..., size, size)`, for d up to 256.
+
+    Distances are in the data's own units, so bring the channels to like scales first. `normalize` divides by the
+    norm of the channels' ranges. Options are `recurrence_plot`'s.
+    """
+    request, given = settle("rp", size, options)
+    series, request, leading = _samples(x, given, request)
+    if (channels := series.values.shape[1]) > MOST_CHANNELS:
+        raise ValueError(f"a state holds at most {MOST_CHANNELS} channels, got {channels}. {inputs.TIME_IS_LAST}")
+    series = backends.resize(portable, series, request)[1]
+    cleaned = clean(series)
+    scale, origin = unit_frame(cleaned)
+    values = cleaned.values - origin / scale  # each channel's offset would cost the others digits
+    if request.rule == "normalized":
+        spans = (cleaned.high - cleaned.low).repeat(1, request.dimension, 1)
+        largest = torch.linalg.vector_norm(spans, {"l1": 1, "l2": 2, "linf": torch.inf}[given["norm"]], 1, keepdim=True)
+        values, request = values / largest.masked_fill(largest == 0, 1), request._replace(rule="raw")
+    values = values.masked_fill(cleaned.bad, torch.nan)
+
+    # Laid end to end, the components are one series whose delay is their length.
+    count, components = values.shape[-1] - request.reach, channels * request.dimension
+    delayed = [values.narrow(-1, k * request.time_delay, count) for k in range(request.dimension)]
+    values = (torch.cat(delayed, 1) if request.reach else values).flatten(1)[:, None]
+    lengths = None if series.lengths is None else cleaned.lengths.flatten() - request.reach + (components - 1) * count
+    norm = given["norm"] if components > 1 else request.norm
+    request = request._replace(dimension=components, time_delay=count, norm=norm, paa=False)
+    return operator.paint(Series(values, lengths, None, request.shortest), request, leading, given["out"])
+
+
+def _each_channel(name: str, value: Any, channels: int) -> Sequence[Any]:
+    if not isinstance(value, (list, tuple, np.ndarray, Tensor)):
+        return [value for _ in range(channels)]
+    values = value.tolist() if isinstance(value, (np.ndarray, Tensor)) else value
+    if not isinstance(values, (list, tuple)) or len(values) != channels:
+        raise ValueError(f"{name} must be one value, or one for each of the {channels} channels; got {value!r}.")
+    return values
+
+
+def _joint(series: Series, requests: list[Request]) -> Tensor:
+    values, lengths, bounds, _ = series
+    plot = None
+    for channel, request in enumerate(requests):
+        own = bounds if bounds is None or bounds.shape[1] == 1 else bounds[:, channel, None]
+        factor = operator.fuse(values[:, channel, None], lengths, own, *request)
+        plot = factor if plot is None else plot * factor
+    assert plot is not None
+    if not request.corners:
+        return plot
+    weight = taps(own_lengths(portable.admit(series))[0] - request.reach, request.size // 2, plot)[2]
+    plot = torch.lerp(plot[..., ::2, :], plot[..., 1::2, :], weight[..., None])
+    return torch.lerp(plot[..., ::2], plot[..., 1::2], weight[..., None, :])
+
+
+def joint_recurrence_plot(
+    x: SeriesLike, size: int | None = None, *, threshold: Any = None, percentage: Any = 10, **options: Any
+) -> Tensor:
+    """The product of the channels' recurrence plots: `(..., d, n)` to `(..., size, size)`.
+
+    `threshold` and `percentage` are one value, or one for each channel. Other options are `recurrence_plot`'s.
+    """
+    request, given = settle("rp", size, options)
+    series, request, leading = _samples(x, given, request)
+    samples, channels, length = series.values.shape
+    inputs.check_room(series.values, (samples, request.size, request.size), 2 * request.dtype.itemsize)
+    # The product comes before the resizing, so it is taken over the four corners that each pixel blends.
+    blends = not request.paa and (series.lengths is not None or length - request.reach != request.size)
+    dtype = torch.promote_types(request.dtype, torch.float32)
+    shared = request._replace(size=request.size * (1 + blends), corners=blends, dtype=dtype, channels_last=False)
+    requests = []
+    for own in zip(
+        _each_channel("threshold", threshold, channels), _each_channel("percentage", percentage, channels), strict=True
+    ):
+        rule = settle("rp", size, {**options, "threshold": own[0], "percentage": own[1]})[0]
+        requests.append(shared._replace(rule=rule.rule, level=rule.level))
+
+    parts = [series]
+    if series.values.is_cpu and samples and not torch.compiler.is_compiling():
+        step = max(_CORNERS_AT_ONCE // shared.size**2, 1)
+        parts = [series.part(slice(first, first + step)) for first in range(0, samples, step)]
+    return deliver(torch.cat([_joint(part, requests) for part in parts]), series, request, leading, given["out"])

@@ -1,0 +1,101 @@
+"""Agreement with pyts, on generated series and, where FUSIONGAF_DATA has them, on the archives."""
+
+import warnings
+
+import numpy as np
+import pytest
+import torch
+
+import fusiongaf
+from fusiongaf.data import prepare
+from tests.imaging import oracle
+
+image = pytest.importorskip("pyts.image")
+multivariate = pytest.importorskip("pyts.multivariate.image")
+
+PAPER = ["FaceAll", "FiftyWords", "Fish", "OSULeaf", "SwedishLeaf", "TwoPatterns", "Wafer"]
+MULTIVARIATE = ["BasicMotions", "JapaneseVowels", "Epilepsy", "RacketSports", "ERing", "PenDigits"]
+
+
+@pytest.fixture(scope="module", params=["generated", *PAPER, *MULTIVARIATE])
+def x(request):
+    """Two samples of a set, (2, d, n), with at most three channels."""
+    if request.param == "generated":
+        return np.random.default_rng(0).normal(size=(2, 3, 128)).cumsum(-1).round(1)
+    folder = request.getfixturevalue("ucr").with_name("ucr" if request.param in PAPER else "uea")
+    ready = prepare(fusiongaf.load(folder / f"{request.param}.zip").train[:2])
+    return ready.X[:, :3, : ready.lengths.min()]
+
+
+def ours(transform, device, x, *arguments, **options):
+    return transform(torch.tensor(x, device=device), *arguments, **options).cpu().numpy()
+
+
+def theirs(transformer, x):
+    with warnings.catch_warnings(action="ignore"):  # of equal quantiles
+        return transformer.transform(x)
+
+
+def assert_same_but_for_ties(plots, expected, plots_of_channels, distances):
+    """pyts leaves out the pairs at ε. Those are the farthest that we let in."""
+    inside = plots_of_channels == 1
+    farthest = np.where(inside, distances, 0).max((-2, -1), keepdims=True)
+    margin = 2e-5 * farthest + 2e-6 * distances.max((-2, -1), keepdims=True)
+    tied = (inside & (distances >= farthest - margin)).any(1)
+    np.testing.assert_array_equal(plots[~tied], expected[~tied])
+
+
+def test_angular_fields(device, x):
+    size = x.shape[-1] * 3 // 4 if x.shape[-1] <= 128 else 98
+    for transform, method in (fusiongaf.gasf, "summation"), (fusiongaf.gadf, "difference"):
+        expected = theirs(image.GramianAngularField(size, method=method), x[:, 0])
+        np.testing.assert_allclose(ours(transform, device, x[:, 0], size, resize="paa"), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("threshold", [None, "point", "distance"])
+def test_recurrence_and_joint_plots(device, x, threshold):
+    x, options = x[..., :120], {"dimension": 2, "time_delay": 3, "threshold": threshold, "percentage": 30}
+    distances = np.stack([theirs(image.RecurrencePlot(2, 3), sample) for sample in x])
+    plots, joint = (
+        ours(fusiongaf.recurrence_plot, device, x, **options),
+        ours(fusiongaf.joint_recurrence_plot, device, x, **options),
+    )
+    expected = theirs(image.RecurrencePlot(**options), x[:, 0])
+    expected_joint = theirs(multivariate.JointRecurrencePlot(**options), x)
+    if threshold is None:
+        np.testing.assert_allclose(plots, distances, atol=1e-5 * np.ptp(x))
+        np.testing.assert_allclose(joint, expected_joint, atol=1e-5 * expected_joint.max())
+    else:
+        assert_same_but_for_ties(plots[:, 0], expected, plots[:, :1], distances[:, :1])
+        assert_same_but_for_ties(joint, expected_joint, plots, distances)
+
+
+@pytest.mark.parametrize("strategy", ["quantile", "uniform", "normal"])
+def test_markov_fields(x, strategy):
+    rows = x.reshape(-1, x.shape[-1])
+    for size, n_bins in (x.shape[-1], 8), (7, 5), (x.shape[-1] // 2, 3):
+        expected = theirs(image.MarkovTransitionField(size, n_bins, strategy), rows)
+        np.testing.assert_allclose(fusiongaf.mtf(rows, size, n_bins=n_bins, strategy=strategy), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("strategy", ["quantile", "uniform", "normal"])
+@pytest.mark.parametrize("n_bins", [2, 3, 7, 10, 12, 49])
+def test_markov_fields_with_ties_and_flat_stretches(strategy, n_bins):
+    random = np.random.default_rng(n_bins)
+    for length in 11, 31, 50, 99:
+        rows = random.integers(-3, 8, (40, length)) / random.choice([1, 3, 10], (40, 1))
+        rows[:10, : length // 2], rows[10], rows[11:20] = 0.1, 7, random.normal(size=(9, length))
+        rows[20:25] += random.normal(size=(5, length)) * 1e-10
+        expected = theirs(image.MarkovTransitionField(9, n_bins, strategy), rows)
+        np.testing.assert_allclose(fusiongaf.mtf(rows, 9, n_bins=n_bins, strategy=strategy), expected, atol=1e-6)
+
+
+def test_the_rest_matches_the_oracle(device, x):
+    options = {"dimension": 2, "time_delay": 2}
+    oracle.assert_matches(fusiongaf.fuse(torch.tensor(x, device=device), **options), torch.tensor(x), 64, **options)
+    span, states = np.ptp(x[0], axis=1).max(), x[0].T
+    plot = fusiongaf.multivariate_recurrence_plot(torch.tensor(x[0], device=device), 32, threshold="point")
+    oracle.assert_between(plot, *oracle.plot_of_states(states, states, 32, span, span, threshold="point"))
+    rows, columns = x[0, 0, :, None], x[1, 0, 2:, None]
+    plot = fusiongaf.cross_recurrence_plot(*(torch.tensor(s[:, 0], device=device) for s in (rows, columns)), 32)
+    oracle.assert_between(plot, *oracle.plot_of_states(rows, columns, 32, np.ptp(x[:, 0]), np.ptp(x[:, 0])))
