@@ -1,5 +1,6 @@
 """`fusiongaf demo`: the whole job on generated series, offline."""
 
+import time
 import timeit
 from pathlib import Path
 from typing import Annotated
@@ -8,10 +9,10 @@ import typer
 
 
 def demo(out: Annotated[Path, typer.Option(help="Where to save the picture.")] = Path("demo.png")) -> None:
-    """Fuse generated series, save a picture and print the rate."""
+    """Fuse generated series and save a picture of them, then train a small network and score it."""
     import torch
 
-    from fusiongaf import fuse, plot_gallery
+    from fusiongaf import FusionClassifier, fuse, plot_gallery
     from fusiongaf.data import two_patterns
 
     split = two_patterns(512)
@@ -21,3 +22,10 @@ def demo(out: Annotated[Path, typer.Option(help="Where to save the picture.")] =
     typer.echo(f"Fused {len(x)} series into 3 x 64 x 64 images on {x.device}: {len(x) / seconds:,.0f} series/s.")
     plot_gallery(split.X, split.y).savefig(out)
     typer.echo(f"Saved {out}.")
+
+    unseen, began = two_patterns(512, seed=1), time.perf_counter()
+    classifier = FusionClassifier("cnn", epochs=20, random_state=0).fit(split)
+    typer.echo(f"Trained the network cnn on them in {time.perf_counter() - began:.0f} s.")
+    typer.echo(
+        f"Accuracy on {len(unseen)} new series of {len(classifier.classes_)} classes: {classifier.score(unseen):.3f}."
+    )

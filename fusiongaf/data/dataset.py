@@ -79,7 +79,7 @@ class Split:
             raise ValueError(f"a Split holds series of shape (N, d, n), got {self.shape}.")
         count, width, _ = self.shape
         if not self.channels:
-            object.__setattr__(self, "channels", [f"channel_{index}" for index in range(width)])
+            object.__setattr__(self, "channels", numbered_channels(width))
         if len(self.channels) != width:
             raise ValueError(f"{width} channels came with {len(self.channels)} channel names.")
         for name, column in (("labels", self.y), ("groups", self.groups)):
@@ -100,6 +100,11 @@ class Split:
     def windows(self) -> Windows | None:
         """The recording and how it was cut (`length`, `step`), or None for whole series."""
         return self.series if isinstance(self.series, Windows) else None
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether the channels have no names of their own."""
+        return self.channels == numbered_channels(len(self.channels))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -143,6 +148,10 @@ class Dataset:
     def splits(self) -> dict[str, Split]:
         """The splits that exist, by name."""
         return {"train": self.train} if self.test is None else {"train": self.train, "test": self.test}
+
+
+def numbered_channels(count: int) -> list[str]:
+    return [f"channel_{index}" for index in range(count)]
 
 
 def chunk_slices(shape: tuple[int, ...], size: int | None = None) -> Iterator[slice]:

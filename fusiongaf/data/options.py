@@ -15,6 +15,14 @@ Column: TypeAlias = str | int
 """A column's name, or its position counted from 0 (or from −1, at the end)."""
 
 
+class UnusableOption(ValueError):
+    """An option that does not apply to this source, or that names a column which it lacks."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 @dataclass(frozen=True)
 class Options:
     """See `load`. None leaves a choice to the reader; False says that there is no such column."""
@@ -62,7 +70,7 @@ class Options:
         for option in fields(self):
             value = getattr(self, option.name)
             if option.name not in (*names, "columns") and value is not False and value != option.default:
-                raise ValueError(f"{option.name}= does not apply to {source}.")
+                raise UnusableOption(f"{option.name}= does not apply to {source}.", option.name)
 
     def narrow(self, split: Split) -> Split:
         """Apply `columns`, `label=False` and `group=False` to series that did not come from a table."""

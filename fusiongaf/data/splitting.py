@@ -57,9 +57,9 @@ def hold_out(data: Split | Any, fraction: float = 0.2, *, groups: Any = None, ra
     else:
         held, method = _choose_series(codes, fraction, random), "at random within each class"
     kept = ~held
-    if windows and (overlapping := kept & _overlaps(windows, held)).any():
-        kept &= ~overlapping
-        method += f", with {overlapping.sum()} windows that overlap them left out"
+    if windows and (dropped := kept & overlapping(windows, held)).any():
+        kept &= ~dropped
+        method += f", with {dropped.sum()} windows that overlap them left out"
     if not kept.any():
         raise ValueError("every window overlaps one that is held out. Use a longer recording or a shorter window.")
 
@@ -114,7 +114,8 @@ def _time_blocks(windows: Windows, fraction: float) -> np.ndarray:
     return windows.offsets.argsort().argsort() * blocks // count
 
 
-def _overlaps(windows: Windows, held: np.ndarray) -> np.ndarray:
+def overlapping(windows: Windows, held: np.ndarray) -> np.ndarray:
+    """A mask of the windows that share a step with one of those `held`, which is a mask or positions."""
     starts, offsets = np.sort(windows.offsets[held]), windows.offsets
     return np.searchsorted(starts, offsets - windows.length, "right") < np.searchsorted(
         starts, offsets + windows.length

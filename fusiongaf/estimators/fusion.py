@@ -102,7 +102,7 @@ class FusionClassifier(SeriesClassifier):
         """Train on `X`: (N, n), (N, d, n), a list of series of any lengths, or a Split with its own labels.
 
         Args:
-            validation: `(X, y)` or a Split, scored into `history_` as training goes. It changes nothing that is learned.
+            validation: `(X, y)` or a Split, scored into `history_` as training goes. It does not affect the weights.
             checkpoint: A file in which to keep the unfinished run. The same call resumes from it, and removes it.
 
         Raises:

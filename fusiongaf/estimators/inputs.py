@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from fusiongaf.data import Prepared, Split, prepare
+from fusiongaf.data.dataset import numbered_channels
 from fusiongaf.data.validation import as_array
+from fusiongaf.storage import fingerprint
 
 
 def as_split(X: Any, y: Any = None, groups: Any = None) -> Split:
@@ -45,12 +47,20 @@ def as_seed(random_state: Any) -> int | None:
     return None if random_state is None else int(random_state)
 
 
+def split_fingerprint(split: Split) -> str:
+    """A digest of the series, their labels and their groups, which builds no window."""
+    windows = split.windows
+    arrays = {"X": split.X} if not windows else {"X": windows.recording.values, "offsets": windows.offsets}
+    columns = [None if column is None else column.tolist() for column in (split.y, split.groups)]
+    return fingerprint(repr([split.shape, split.channels, *columns]), arrays)
+
+
 def match_channels(split: Split, names: Sequence[str]) -> Split:
     """Order the channels as `names`. Where either side has no names of its own, they go by position."""
     names, given = list(names), split.channels
     if sorted(given) == sorted(names):
         return split.with_channels(names)
-    if _unnamed(given) or _unnamed(names):
+    if split.unnamed or names == numbered_channels(len(names)):
         if len(given) == len(names):
             return replace(split, channels=names)
         raise ValueError(
@@ -61,10 +71,6 @@ def match_channels(split: Split, names: Sequence[str]) -> Split:
     faults = [f"{kind}: {_listed(found)}" for kind, found in (("missing", missing), ("surplus", surplus)) if found]
     advice = "" if missing else " Pick the model's with columns=."
     raise ValueError(f"the channels differ from the model's ({_listed(names)}); {'; '.join(faults)}.{advice}")
-
-
-def _unnamed(channels: list[str]) -> bool:
-    return channels == [f"channel_{index}" for index in range(len(channels))]
 
 
 def _listed(names: list[str]) -> str:

@@ -28,7 +28,7 @@ def attention_cnn(planes: int, classes: int, size: int) -> nn.Sequential:
 
 
 class AttentionPool(nn.Module):
-    """Self-attention among a feature map's pixels, a residual and layer norm, then their mean. Each head is full width."""
+    """Self-attention among a feature map's pixels, with full-width heads; a residual, layer norm and the mean."""
 
     def __init__(self, width: int, heads: int = 4) -> None:
         super().__init__()

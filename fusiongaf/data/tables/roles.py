@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from fusiongaf.data.cells import is_missing, is_number
-from fusiongaf.data.options import Column, Options
+from fusiongaf.data.options import Column, Options, UnusableOption
 from fusiongaf.data.tables.names import hints_at, is_counter, odd_ones, role_of, words
 from fusiongaf.data.tables.table import Table, name_of
 from fusiongaf.data.tables.times import is_time
@@ -96,7 +96,7 @@ def find(table: Table, wanted: Column, option: str) -> int:
         known = f"Did you mean {' or '.join(map(repr, near))}?"
     else:
         known = f"The columns are {', '.join(names if len(names) < 25 else [*names[:12], '...', *names[-12:]])}."
-    raise table.fault(None, f"{option}={wanted!r} names no column. {known}")
+    raise UnusableOption(str(table.fault(None, f"{option}={wanted!r} names no column. {known}")), option)
 
 
 def _fold(name: str) -> str:

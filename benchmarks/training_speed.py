@@ -1,0 +1,169 @@
+"""Measure training: a step against stock Lightning, a whole job against pyts, and the accuracy of the defaults.
+
+    python benchmarks/training_speed.py steps [--networks cnn-mha ...] [--steps 200]
+    python benchmarks/training_speed.py whole
+    python benchmarks/training_speed.py accuracy [--network cnn] [--sets GunPoint ...]
+
+With `--out results.json`, each row is added to that file as it is measured. `whole` needs pyts.
+Sets are found as `fusiongaf.load` finds them; `har.npz` is sought in FUSIONGAF_DATA.
+"""
+
+import argparse
+import json
+import math
+import multiprocessing
+import os
+import resource
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import stock
+import torch
+from sklearn.metrics import f1_score
+
+from fusiongaf.data import load
+from fusiongaf.estimators.fusion import FusionClassifier
+from fusiongaf.storage import write_json
+from fusiongaf.training.recipes import settle
+
+GPU = torch.cuda.is_available()
+# Channels, length and size.
+STEP_CASES = {"densenet121": (1, 427, 64), "resnet50": (1, 427, 64), "cnn-mha": (9, 128, 64), "cnn": (1, 128, 32)}
+# Series, channels, length and size, for one epoch of "cnn" and then a quarter as many predictions.
+WHOLE_CASES = [(64, 1, 60, 32), (640, 3, 300, 32), (1024, 1, 128, 64), (4096, 1, 128, 64)]
+PAPER_SETS = ["FaceAll", "FiftyWords", "Fish", "OSULeaf", "SwedishLeaf", "har.npz"]
+SMALL_SETS = ["GunPoint", "CBF", "BasicMotions", "JapaneseVowels"]
+
+
+def now() -> float:
+    if GPU:
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def seconds_of(work: Callable[[], Any]) -> float:
+    began = now()
+    work()
+    return now() - began
+
+
+def walks(count: int, channels: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    noise = np.random.default_rng(0).standard_normal((count, channels, length), np.float32)
+    return noise.cumsum(axis=2), np.arange(count) % 4
+
+
+def imaging_seconds(classifier: FusionClassifier, X: np.ndarray) -> float:
+    """`fuse` on one batch, as the step calls it: in a graph and to bfloat16 on a GPU."""
+    model = classifier.network_
+    x, dtype = torch.from_numpy(X[:32]).to(model.gain.device), torch.bfloat16 if GPU else torch.float32
+
+    def paint() -> None:
+        for _ in range(20):
+            model.images(x, None, dtype)
+
+    paint()
+    if GPU:
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            paint()
+    return statistics.median(seconds_of(graph.replay if GPU else paint) for _ in range(7)) / 20
+
+
+def step_race(network: str, steps: int) -> dict[str, Any]:
+    """Ours is a long `fit` less a short one, which leaves out the set-up. Stock is timed from its third step."""
+    channels, length, size = STEP_CASES[network]
+    per_epoch = min(steps, 10)
+    epochs = math.ceil(steps / per_epoch)
+    X, y = walks(32 * per_epoch, channels, length)
+    classifier = FusionClassifier(network, size, pretrained=False, verbose=False, epochs=1).fit(X, y)
+    images = classifier.network_.images(torch.from_numpy(X), None).contiguous()
+    ours, theirs = [], []
+    for _ in range(3):
+        short, long = (seconds_of(lambda n=n: classifier.set_params(epochs=n).fit(X, y)) for n in (1, 1 + epochs))
+        ours.append((long - short) / (epochs * per_epoch))
+        times: list[float] = []
+
+        def mark(times: list[float] = times) -> None:
+            times.append(now() if len(times) in (2, steps + 2) else math.nan)
+
+        stock.fit(classifier.setup_, images, y, steps + 3, False, mark)
+        theirs.append((times[-1] - times[2]) / steps)
+    step, usual = statistics.median(ours), statistics.median(theirs)
+    return {
+        **{"network": network, "size": size, "channels": channels, "steps": steps},
+        **{"ms": 1e3 * step, "stock_ms": 1e3 * usual, "ratio": usual / step},
+        "imaging_share": imaging_seconds(classifier, X) / step,
+    }
+
+
+def whole_jobs(ours: bool) -> list[tuple[float, float]]:
+    """Seconds and the peak memory so far, in MB, after a first job that imports and compiles what it needs."""
+    found = []
+    for count, channels, length, size in [WHOLE_CASES[0], *WHOLE_CASES]:
+        X, y = walks(count, channels, length)
+        began = now()
+        if ours:
+            FusionClassifier("cnn", size, epochs=1, verbose=False).fit(X, y).predict(X[: count // 4])
+        else:
+            stock.fit_and_predict(settle("cnn", channels, 4, size), X, y, X[: count // 4], count // 32, False)
+        found.append((now() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3))
+    return found[1:]
+
+
+def steps(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    return (step_race(network, arguments.steps) for network in arguments.networks)
+
+
+def whole(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        sides = list(pool.map(whole_jobs, (True, False)))
+    for case, (seconds, peak), (usual_seconds, usual_peak) in zip(WHOLE_CASES, *sides, strict=True):
+        yield dict(zip(("series", "channels", "length", "size"), case, strict=True)) | {
+            **{"seconds": seconds, "usual_seconds": usual_seconds, "ratio": usual_seconds / seconds},
+            **{"peak_mb": peak, "usual_peak_mb": usual_peak},
+        }
+
+
+def accuracy(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    for name in arguments.sets or (SMALL_SETS if arguments.network == "cnn" else PAPER_SETS):
+        data = load(Path(os.environ.get("FUSIONGAF_DATA", ""), name) if name.endswith(".npz") else name)
+        assert data.test is not None
+        began = now()
+        predicted = FusionClassifier(arguments.network, random_state=0).fit(data.train).predict(data.test)
+        yield {
+            **{"set": name, "network": arguments.network, "seconds": now() - began},
+            "accuracy": np.mean(predicted == data.test.y),
+            "macro_f1": f1_score(data.test.y, predicted, average="macro"),
+        }
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (steps, whole, accuracy)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--networks", nargs="+", choices=STEP_CASES, default=list(STEP_CASES))
+    parser.add_argument("--steps", type=int, default=300 if GPU else 5)
+    parser.add_argument("--network", default="auto" if GPU else "cnn")
+    parser.add_argument("--sets", nargs="+")
+    parser.add_argument("--out", type=Path)
+    arguments = parser.parse_args()
+    out = arguments.out
+    results = json.loads(out.read_text()) if out and out.exists() else {"machine": stock.machine()}
+    for row in parts[arguments.part](arguments):
+        print(
+            ", ".join(
+                f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in row.items()
+            ),
+            flush=True,
+        )
+        results.setdefault(arguments.part, []).append(row)
+        if out:
+            write_json(out, results)
+
+
+if __name__ == "__main__":
+    main()
