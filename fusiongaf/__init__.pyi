@@ -8,6 +8,7 @@ from .estimators.forests import ShapeletForestClassifier as ShapeletForestClassi
 from .estimators.fusion import FusionClassifier as FusionClassifier
 from .estimators.saving import load_model as load_model
 from .estimators.search import SizeSearch as SizeSearch
+from .estimators.transformer import FusionTransformer as FusionTransformer
 from .imaging import Fusion as Fusion
 from .imaging import cross_recurrence_plot as cross_recurrence_plot
 from .imaging import fuse as fuse

@@ -29,7 +29,7 @@ def _slopes(model: SeriesNetwork, batch: Batch) -> Tensor:
     spread = moments(batch.x, batch.lengths)
     x, deviation = spread.centred + spread.mean, spread.variance.sqrt()
     with torch.no_grad():
-        predicted = model(batch.x, batch.lengths).argmax(1, keepdim=True)
+        predicted = model(batch).argmax(1, keepdim=True)
     # Drawn step by step and shared by the batch, so that a series' result does not depend on its company.
     noise = np.random.default_rng(0).standard_normal((x.shape[2], x.shape[1], _COPIES), np.float32).T
     slopes = torch.zeros_like(x)

@@ -12,6 +12,8 @@ _PAPER_WEIGHTS = {"densenet121": "densenet121.tv_in1k", "resnet50": "resnet50.a1
 
 def backbone(name: str, planes: int, classes: int, size: int, pretrained: bool | str) -> nn.Sequential:
     body = _body(_PAPER_WEIGHTS.get(name, name), planes, size, pretrained)
+    # Dropped only now: asked for no classifier, timm would take any file at all for the weights, and load none.
+    body.reset_classifier(0)
     try:
         with torch.no_grad():
             width = body.eval()(torch.zeros(1, planes, size, size)).shape[1]
@@ -21,13 +23,13 @@ def backbone(name: str, planes: int, classes: int, size: int, pretrained: bool |
     return nn.Sequential(body.train(), *head)
 
 
-def _body(name: str, planes: int, size: int, pretrained: bool | str) -> nn.Module:
+def _body(name: str, planes: int, size: int, pretrained: bool | str) -> Any:
     if not timm.is_model(name):
         raise ValueError(
             f"there is no network {name!r}. Choose auto, densenet121, resnet50, cnn-mha, cnn, inception-time, "
             "or a name from timm.list_models()."
         )
-    options: dict[str, Any] = {"in_chans": planes, "num_classes": 0}
+    options: dict[str, Any] = {"in_chans": planes}
     if getattr(timm.models.get_pretrained_cfg(name.split(".")[0]), "fixed_input_size", False):
         options["img_size"] = size
     if pretrained is False:

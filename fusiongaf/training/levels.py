@@ -17,7 +17,7 @@ _FINEST = 1e-3  # Differences below this share of a typical amplitude are roundi
 
 
 class Levels(nn.Module):
-    """Each channel's mean and variance, (B, d, 1), to logits that add to the network's. A typical series gets zeros."""
+    """Each channel's mean and variance, (B, d, 1), to logits that add to the network's."""
 
     quiet: Tensor
     centre: Tensor
@@ -35,7 +35,9 @@ class Levels(nn.Module):
 
     def forward(self, mean: Tensor, variance: Tensor) -> Tensor:
         inputs = (self._scores(mean, variance) * self.trust).flatten(1).to(self.hidden.weight.dtype)
-        return _HEAD_START * self.head(self.hidden(inputs).relu() - self.hidden.bias.relu())
+        # Where no input tells the classes apart, a typical series gets zeros, and the network is left to itself.
+        resting = self.hidden.bias.relu() * (self.trust.amax() < 1)
+        return _HEAD_START * self.head(self.hidden(inputs).relu() - resting)
 
     def _measures(self, mean: Tensor, variance: Tensor) -> Tensor:
         """Each stands twice: to be scaled by its spread over all series, and by its spread within a class."""

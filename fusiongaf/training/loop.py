@@ -1,5 +1,6 @@
 """The loop behind `FusionClassifier.fit`, on one device."""
 
+import itertools
 import math
 import time
 import warnings
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import update_bn
 from tqdm.auto import tqdm
 
 from fusiongaf.storage import fingerprint
@@ -26,6 +28,7 @@ _SAVE_EVERY = 3.0
 _LONG_RUN = 180.0
 
 _MOST_VALIDATIONS = 50
+_SHORT_RUN = 200  # steps
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ class Fit:
             torch.enable_grad(),
             tqdm(total=self.steps, initial=first, unit=" steps", leave=False, disable=None if verbose else True) as bar,
         ):
-            for batch in self._batches():
+            for batch in self._batches(first):
                 began = time.monotonic()
                 torch.default_generator.manual_seed(self.seed + self.done)  # so a resumed run draws the same numbers
                 rate.fill_(setup.learning_rate * setup.rate_share(self.done, self.steps))
@@ -107,6 +110,8 @@ class Fit:
                 self.done += 1
                 if self.done == first + 3 and self.device.type == "cpu":
                     _warn_if_long((time.monotonic() - began) * (self.steps - self.done))
+                if self.done == self.steps < _SHORT_RUN:
+                    self._settle_batch_norm()
                 self._validate()
                 if began - looked > _LOOK_EVERY:
                     bar.set_postfix_str(f"loss {self._checked_loss():.3f}", refresh=False)
@@ -124,13 +129,17 @@ class Fit:
             history["validation_loss"], history["validation_accuracy"] = self.scores.T.numpy()
         return history
 
-    def _batches(self) -> Iterator[Batch]:
-        """From the step reached. An epoch's last batch is filled up from its first."""
-        for epoch in range(self.done // self.per_epoch, self.epochs):
+    def _batches(self, step: int) -> Iterator[Batch]:
+        """From that step on. An epoch's last batch is filled up from its first."""
+        for epoch in range(step // self.per_epoch, self.epochs):
             order = np.random.default_rng([self.seed, epoch]).permutation(len(self.train))
             table = torch.from_numpy(np.resize(order, (self.per_epoch, self.batch_size)))
-            for rows in table[self.done % self.per_epoch :].to(self.train.values.device, non_blocking=True):
+            for rows in table[max(0, step - epoch * self.per_epoch) :].to(self.train.values.device, non_blocking=True):
                 yield self.train.take(rows).to(self.device, non_blocking=True)
+
+    def _settle_batch_norm(self) -> None:
+        """After few steps, the running statistics lag far behind the weights."""
+        update_bn(itertools.islice(self._batches(0), min(self.per_epoch, 8)), self.model)
 
     def _checked_loss(self) -> float:
         faulty = ~self.losses.isfinite()
@@ -159,7 +168,7 @@ def infer(model: SeriesNetwork, series: SeriesSet, batch_size: int) -> Tensor:
     """Log-probabilities, on the CPU."""
     device = model.eval().gain.device
     batches = series.in_order(batch_size * (1 if device.type == "cpu" else 8), device)
-    logs = torch.cat([model(batch.x, batch.lengths) for batch in batches]).cpu()
+    logs = torch.cat([model(batch) for batch in batches]).cpu()
     if logs.isnan().any():
         raise FloatingPointError("the network's output is not finite: it has diverged, or a series is out of range.")
     return logs

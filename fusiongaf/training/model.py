@@ -51,7 +51,8 @@ class SeriesNetwork(nn.Module):
             return None
         return (_WEIGHING_PACE * self.weighing).softmax(0).view(self.setup.n_channels, -1)
 
-    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor | Batch, lengths: Tensor | None = None) -> Tensor:
+        x, lengths = (x.x, x.lengths) if isinstance(x, Batch) else (x, lengths)
         members = self._logits(x, lengths).log_softmax(1)
         return members.logsumexp(2) - math.log(members.shape[2])
 

@@ -92,7 +92,7 @@ class FusionModule(LightningModule):
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         batch = Batch(*batch)
-        logs = self(batch.x, batch.lengths).float()
+        logs = self(batch.x, batch.lengths)
         self.metrics.update(logs.argmax(1), batch.y)
         self.mean_loss.update(nll_loss(logs, batch.y, reduction="none", ignore_index=-1), batch.y >= 0)
 
