@@ -48,8 +48,15 @@ class Kernel:
         with _LOCK, event.install_listener("numba:run_pass", _NOTICE):
             return numba.njit(self._signature, nogil=True, cache=True, **_OPTIONS)(self._function)
 
+    @cached_property
+    def address(self) -> Any:
+        """Given the function itself, numba would look this up at every call, for longer than a small tree takes."""
+        address = numba.types.CompileResultWAP(self.compiled.overloads[self._signature.args])
+        address._numba_type_ = numba.types.FunctionType(self._signature)
+        return address
+
     def __call__(self, *arguments: Any) -> Any:
-        return self.compiled(*[value.compiled if isinstance(value, Kernel) else value for value in arguments])
+        return self.compiled(*[value.address if isinstance(value, Kernel) else value for value in arguments])
 
 
 def kernel(signature: Any) -> Callable[[Callable[..., Any]], Kernel]:

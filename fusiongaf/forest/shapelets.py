@@ -1,53 +1,15 @@
 """The random shapelet forest (Karlsson, Papapetrou and Boström, 2016)."""
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import float32
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from fusiongaf.forest.compiling import Array, kernel
 from fusiongaf.forest.growing import PROPOSE, draw, grow, row_of
 from fusiongaf.forest.kind import Grower, Kind
 from fusiongaf.forest.series import MARGIN, Inputs, Lines
+from fusiongaf.forest.sliding import least_squares
 from fusiongaf.forest.trees import DETAIL, LENGTH, LINE, MEASURE, SPAN, START
-
-
-@intrinsic
-def _least_squares(typing: Any, series: Any, shapelet: Any, limit: Any) -> Any:
-    """The least squared distance over the first MARGIN offsets, or any value over `limit` once all are past it.
-
-    The sums stay in vector registers, where no loop that numba vectorises by itself would keep them.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        samples, pattern = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 1))
-        lanes, integer = ir.VectorType(ir.FloatType(), MARGIN), ir.IntType(32)
-
-        def repeated(value: Any) -> Any:
-            first = builder.insert_element(lanes(None), value, integer(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(integer, MARGIN)(None))
-
-        sums, limits = cgutils.alloca_once_value(builder, lanes(None)), repeated(arguments[2])
-        with cgutils.for_range(builder, pattern.nitems) as loop:
-            window = builder.load(builder.bitcast(builder.gep(samples.data, [loop.index]), lanes.as_pointer()), align=4)
-            gaps = builder.fsub(window, repeated(builder.load(builder.gep(pattern.data, [loop.index]))))
-            builder.store(builder.fadd(builder.load(sums), builder.fmul(gaps, gaps)), sums)
-            last_of_eight = builder.icmp_signed("==", builder.and_(loop.index, loop.index.type(7)), loop.index.type(7))
-            with builder.if_then(last_of_eight):
-                alive = builder.bitcast(builder.fcmp_ordered("<", builder.load(sums), limits), ir.IntType(MARGIN))
-                with builder.if_then(builder.icmp_unsigned("==", alive, alive.type(0))):
-                    loop.do_break()
-        # Floats that are not negative sort as their bits do, and integers have a fast minimum.
-        bits = builder.bitcast(builder.load(sums), ir.VectorType(integer, MARGIN))
-        name = f"llvm.vector.reduce.umin.v{MARGIN}i32"
-        least = cgutils.get_or_insert_function(builder.module, ir.FunctionType(integer, [bits.type]), name)
-        return builder.bitcast(builder.call(least, [bits]), ir.FloatType())
-
-    return float32(series, shapelet, float32), generate
 
 
 @kernel(MEASURE)
@@ -61,7 +23,7 @@ def distance(line: Array, test: Array, bank: Array, bank_lengths: Array, thresho
     enough = threshold * threshold / scale
     least = np.float32(1.001 * enough + 1e-30)
     for _ in range(blocks):
-        least = min(least, _least_squares(line[block * MARGIN :], shapelet, least))  # type: ignore[call-arg]
+        least = min(least, least_squares(line[block * MARGIN :], shapelet, least))  # type: ignore[call-arg]
         if least < 0.999 * enough < math.inf:
             break
         block = block + 1 if block + 1 < blocks else 0
