@@ -36,7 +36,7 @@ class Fusion(nn.Module):
         self.register_buffer("data_range", None if data_range is None else stack_range(data_range).clone())
         # An empty batch costs nothing and goes through every check, so bad options fail here and not mid-run.
         ends = torch.tensor([0, 1]) if self.data_range is None else self.data_range
-        fuse(ends.new_empty(0, ends[0].numel(), 2**30), size, data_range=ends, dtype=dtype, **options)
+        fuse(ends.new_empty(0, ends[0].numel(), 2**24), size, data_range=ends, dtype=dtype, **options)
         self.register_buffer("pixel", torch.empty(0, dtype=dtype), persistent=False)
 
     def forward(self, x: SeriesLike, lengths: SeriesLike | None = None) -> Tensor:
