@@ -258,7 +258,7 @@ def grow(
     tests = np.zeros((most, candidates.shape[1]), np.int32)
     size = _grow(
         *(propose, measure, branches, lines.values, lines.lengths, *lines.flat()),
-        *(labels, weights, _entropies(len(labels)), random.bit_generator.random_raw(1)),
+        *(labels, weights, _entropies(weights.sum()), random.bit_generator.random_raw(1)),
         *(candidates, entries, scratch, np.empty((2, classes), np.int64), workspace(lines.values.shape[2])),
         *(nodes, tests, cuts),
     )

@@ -50,8 +50,9 @@ class Intervals(Kind):
         return grow_one
 
     def sound(self, tests: np.ndarray, lengths: np.ndarray, bank_lengths: np.ndarray) -> np.ndarray:
-        _, start, length, span, which = tests.T[:5]
-        return (start >= 0) & (length > 0) & (start + length <= span) & (which >= 0) & (which < len(ATTRIBUTES))
+        line, start, length, span, which = tests.T[:5]
+        inside = (start >= 0) & (length > 0) & (start + length <= span) & (span == np.maximum(lengths[line], 1))
+        return inside & (which >= 0) & (which < len(ATTRIBUTES))
 
 
 def periodograms(series: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

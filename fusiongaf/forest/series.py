@@ -79,7 +79,10 @@ class Scaling:
     def learn(cls, series: Prepared) -> Self:
         sample = series.X[:: 1 + series.X[:, 0].size // _SAMPLE].astype(np.float64)
         least, low, middle, high, most = np.nanquantile(sample, [0, 0.025, 0.5, 0.975, 1], axis=(0, 2))
-        spread = np.select([high > low, most > least], [high / 4 - low / 4, most / 4 - least / 4], 1)
+        # Pulses that are too brief to move the quantiles still show in the usual series' range.
+        usual = np.median(np.nanmax(sample, axis=2) / 100 - np.nanmin(sample, axis=2) / 100, axis=0)
+        spread = np.maximum(high / 4 - low / 4, usual)
+        spread = np.select([spread > 0, most > least], [spread, most / 4 - least / 4], 1)
         return cls(middle, spread, int(series.lengths.max()))
 
     def apply(self, X: np.ndarray, lengths: np.ndarray) -> Inputs:
