@@ -32,16 +32,21 @@ inline void write_fields(const Table table, const Request request, Index top, In
   }
 }
 
-// Channels-last: turns `planes` rows, `pitch` apart, into one row of pixels. A store may run past its pixel's
-// channels, so the blocks go in an order in which later stores mend that.
-inline void weave(const float* rows, Index planes, Index pitch, float* woven) {
-  for (Index left = 0; planes == 3 && left < pitch; left += LANES, woven += 3 * LANES) {
+// Channels-last: turns three rows, `pitch` apart, into one row of pixels.
+inline void weave_three(const float* rows, Index pitch, float* woven) {
+  for (Index left = 0; left < pitch; left += LANES, woven += 3 * LANES) {
     const Floats a = load(rows + left), b = load(rows + pitch + left), c = load(rows + 2 * pitch + left);
     store(woven, SHUFFLE(SHUFFLE(a, b, 0, 8, 0, 1, 9, 0, 2, 10), c, 0, 1, 8, 3, 4, 9, 6, 7));
     store(woven + LANES, SHUFFLE(SHUFFLE(a, b, 0, 3, 11, 0, 4, 12, 0, 5), c, 10, 1, 2, 11, 4, 5, 12, 7));
     store(woven + 2 * LANES, SHUFFLE(SHUFFLE(a, b, 13, 0, 6, 14, 0, 7, 15, 0), c, 0, 13, 2, 3, 14, 5, 6, 15));
   }
-  for (Index left = 0; planes != 3 && left < pitch; left += LANES)
+}
+
+// The same for any number. A store may run past its pixel's channels, so the blocks go in an order in which later
+// stores mend that.
+inline void weave(const float* rows, Index planes, Index pitch, float* woven) {
+  if (planes == 3) return weave_three(rows, pitch, woven);
+  for (Index left = 0; left < pitch; left += LANES)
     for (Index first = whole_vectors(planes) - LANES; first >= 0; first -= LANES) {
       Floats block[LANES];
       for (int k = 0; k < LANES; ++k) block[k] = load(rows + smaller(first + k, planes - 1) * pitch + left);

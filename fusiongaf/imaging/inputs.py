@@ -101,8 +101,8 @@ def _check_length(length: int, request: Request, subject: str = "series of lengt
         )
     raise ValueError(
         f"resize='paa' cannot enlarge: it averages windows, and size={request.size}"
-        f"{f' with {embedding}' if request.reach else ''} needs {request.shortest} samples, but got {subject} {length}. "
-        f"Use size={length - request.reach} or less, or resize='bilinear'."
+        f"{f' with {embedding}' if request.reach else ''} needs {request.shortest} samples, "
+        f"but got {subject} {length}. Use size={length - request.reach} or less, or resize='bilinear'."
     )
 
 

@@ -6,12 +6,15 @@ So no n x n matrix is built.
 
 from typing import Literal, get_args
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from . import operator
 from .backends.interface import Series
+from .backends.portable.distances import slices
 from .backends.portable.reading import Clean, admit, clean, windows
+from .eager import is_eager
 from .inputs import check_room
 from .request import Request, check_choice, check_count
 
@@ -19,9 +22,15 @@ Strategy = Literal["quantile", "uniform", "normal"]
 _STRATEGIES = get_args(Strategy)
 
 
+def _sorted(values: Tensor) -> Tensor:
+    if values.is_cpu and is_eager(values):
+        return torch.from_numpy(np.sort(values.numpy()))  # vectorised, where torch's is not
+    return values.sort(-1).values
+
+
 def _quantile_edges(series: Clean, present: Tensor, n_bins: int) -> Tensor:
     """numpy.percentile's, operation for operation: a sample that ties with an edge must fall on the same side."""
-    ordered = series.values.masked_fill(~present, torch.inf).sort(-1).values
+    ordered = _sorted(series.values.masked_fill(~present, torch.inf))
     steps = torch.arange(1, n_bins, dtype=ordered.dtype, device=ordered.device)
     position = (series.lengths - 1) * (steps * (100 / n_bins) / torch.full_like(steps, 100))
     before = position.long().expand(*ordered.shape[:2], -1)
@@ -61,7 +70,13 @@ def _field(series: Clean, request: Request, n_bins: int, strategy: Strategy) -> 
     window, widths = windows(series.lengths, size, values.shape[-1])
     shares = _tally(window.clamp(max=size - 1), bins, counted, (size, n_bins)) / widths[..., None]
     # Products stay in the widest float, where neither autocast nor TF32 can round them.
-    return (shares @ transitions).masked_fill(series.bad[..., None], torch.nan) @ shares.mT
+    reached = (shares @ transitions).masked_fill(series.bad[..., None], torch.nan)
+    if not (values.is_cpu and is_eager(values)):
+        return (reached @ shares.mT).to(request.dtype)
+    field = values.new_empty(*values.shape[:2], size, size, dtype=request.dtype)
+    for part in slices(len(field), field[0].numel()):  # narrowed while still in cache
+        field[part] = reached[part] @ shares[part].mT
+    return field
 
 
 def fuse(series: Series, request: Request, n_bins: int, strategy: Strategy) -> Tensor:
@@ -75,7 +90,7 @@ def fuse(series: Series, request: Request, n_bins: int, strategy: Strategy) -> T
     check_room(series.values, shape, 2 * request.dtype.itemsize + 8)
     check_room(series.values, (samples, channels, n_bins, n_bins + request.size), 24)
     cleaned = clean(admit(series._replace(values=series.values.detach())))
-    field = _field(cleaned, request, n_bins, strategy).to(request.dtype)
+    field = _field(cleaned, request, n_bins, strategy)
     names = request.fields.split(",")
     if len(names) == 1:
         return field

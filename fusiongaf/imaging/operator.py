@@ -14,6 +14,7 @@ from torch.autograd import forward_ad
 from . import backends
 from .backends import portable
 from .backends.interface import Series
+from .eager import is_eager
 from .inputs import check_out, check_room
 from .request import Request
 
@@ -35,11 +36,17 @@ def output_shape(x: Tensor, request: Request) -> tuple[int, int, int, int]:
     return samples, channels * request.field_count, request.size, request.columns
 
 
+def _needs_gradient(x: Tensor) -> bool:
+    return (x.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(x).tangent is not None
+
+
 def paint(series: Series, request: Request, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
     """Calls one of the two, for a result of shape (*leading, rows, columns)."""
     x, lengths, bounds, _ = series
     if out is None:
-        images = fuse(x, lengths, bounds, *request)
+        # The dispatcher takes longer than painting a small batch, and with nobody listening would only come back here.
+        direct = is_eager(x, lengths, bounds) and not _needs_gradient(x)
+        images = _painted(series, request) if direct else fuse(x, lengths, bounds, *request)
         return images if len(leading) == 2 and leading[0] == x.shape[0] else images.view(*leading, *images.shape[2:])
     check_out(out, (*leading, request.size, request.columns), x, request)
     if out.ndim > 4 and not out.is_contiguous():
@@ -55,12 +62,16 @@ def _empty(x: Tensor, request: Request) -> Tensor:
     return x.new_empty(shape, dtype=request.dtype)
 
 
+def _painted(series: Series, request: Request) -> Tensor:
+    check_room(series.values, output_shape(series.values, request), request.dtype.itemsize)
+    out = _empty(series.values, request)
+    backends.paint(series, request, out)
+    return out
+
+
 def _fuse(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> Tensor:
     request = Request._make(fields)
-    check_room(x, output_shape(x, request), request.dtype.itemsize)
-    out = _empty(x, request)
-    backends.paint(Series(x, lengths, bounds, request.shortest), request, out)
-    return out
+    return _painted(Series(x, lengths, bounds, request.shortest), request)
 
 
 def _extent(tensor: Tensor) -> tuple[int, int]:
@@ -83,9 +94,8 @@ def _fuse_into(out: Tensor, x: Tensor, lengths: Tensor | None, bounds: Tensor | 
 
 
 def _differentiable(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, request: Request) -> Tensor:
-    check_room(
-        x, output_shape(x, request), 3 * request.dtype.itemsize
-    )  # the planes, their stack, and more for backward
+    # The planes, their stack, and at least as much again for backward.
+    check_room(x, output_shape(x, request), 3 * request.dtype.itemsize)
     plot = None
     if request.binary:  # it has no gradient, so the fast kernels can paint it
         plot = fuse(x.detach(), lengths, bounds, *request._replace(fields="rp"))
@@ -93,18 +103,11 @@ def _differentiable(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, re
     return portable.render(*backends.resize(portable, series, request), request, plot)
 
 
-_BELOW_AUTOGRAD = torch._C._after_autograd_keyset
-_DEVICES = (torch.DispatchKey.CPU, torch.DispatchKey.CUDA)
-
-
 def _autograd(keys: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> Tensor:
-    if (x.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(x).tangent is not None:
+    if _needs_gradient(x):
         return _differentiable(x, lengths, bounds, Request._make(fields))
-    keys = keys & _BELOW_AUTOGRAD
-    if keys.highestPriorityTypeId() in _DEVICES:  # nothing else is listening: save a second trip through the dispatcher
-        return _fuse(x, lengths, bounds, *fields)
     with torch._C._AutoDispatchBelowAutograd():
-        return fuse.redispatch(keys, x, lengths, bounds, *fields)
+        return fuse.redispatch(keys & torch._C._after_autograd_keyset, x, lengths, bounds, *fields)
 
 
 def _vmap(info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[Tensor, int]:

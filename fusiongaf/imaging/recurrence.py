@@ -14,6 +14,7 @@ from . import backends, inputs, operator
 from .backends import portable
 from .backends.interface import Series, widest_float
 from .backends.portable.reading import clean, own_lengths, taps, unit_frame
+from .eager import is_eager
 from .functional import Options, SeriesLike, deliver, settle
 from .request import Request
 
@@ -98,11 +99,12 @@ def _each_channel(name: str, value: Any, channels: int) -> Sequence[Any]:
 
 
 def _joint(series: Series, requests: list[Request]) -> Tensor:
-    values, lengths, bounds, _ = series
+    values, lengths, bounds, shortest = series
     plot = None
     for channel, request in enumerate(requests):
         own = bounds if bounds is None or bounds.shape[1] == 1 else bounds[:, channel, None]
-        factor = operator.fuse(values[:, channel, None], lengths, own, *request)
+        one = Series(values[:, channel, None], lengths, own, shortest)
+        factor = operator.paint(one, request, (values.shape[0], 1), None)
         plot = factor if plot is None else plot * factor
     assert plot is not None
     if not request.corners:
@@ -135,7 +137,7 @@ def joint_recurrence_plot(
         requests.append(shared._replace(rule=rule.rule, level=rule.level))
 
     parts = [series]
-    if series.values.is_cpu and samples and not torch.compiler.is_compiling():
+    if series.values.is_cpu and is_eager(series.values) and samples:
         step = max(_CORNERS_AT_ONCE // shared.size**2, 1)
         parts = [series.part(slice(first, first + step)) for first in range(0, samples, step)]
     return deliver(torch.cat([_joint(part, requests) for part in parts]), series, request, leading, given["out"])

@@ -125,6 +125,20 @@ def test_tracers_record_the_call(trace):
     assert_close(traced(x), fuse(x, 5))
 
 
+def test_modes_and_views_still_go_through_the_dispatcher():
+    class Spy(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            seen.append(function)
+            return function(*arguments, **(options or {}))
+
+    seen, x = [], series()
+    with Spy():
+        fuse(x, 5)
+    assert operator.fuse in seen
+    negated = torch.complex(x, x).conj().imag  # a view that is negated only when read
+    assert_close(fuse(negated, 5), fuse(-x, 5))
+
+
 def test_vmap_over_lengths_ranges_and_gradients():
     x, lengths = series(2, 3, 2, 24), torch.tensor([[24, 12], [15, 20], [10, 11]], device=DEVICE)
     highs = torch.tensor([1.0, 2, 3], device=DEVICE)

@@ -79,6 +79,7 @@ def cases():
         lambda: [fuse(torch.zeros(size % 5 + 1, size % 3 + 1, 3 * size), size) for size in range(32, 129)],
     )
     yield "bfloat16", lambda: fuse(x.bfloat16(), dtype=torch.bfloat16)
+    yield "large states", lambda: [fuse(x, size, dimension=m) for size, m in ((128, 4), (97, 4), (128, 9))]
     yield "point", lambda: fuse(x, threshold="point")
     yield "channels-last", lambda: fuse(x[:, 0], **last)
     yield "grouped", lambda: fuse(x.long(), 33, fields=["rp", "gadf"], threshold=2, dtype=torch.float16, **last)

@@ -56,14 +56,17 @@ def _parts(samples: int, programs: int) -> int:
     return min(cdiv(samples, SAMPLES_PER_PROGRAM), cdiv(ENOUGH_PROGRAMS, programs))
 
 
-def _tile(size: int, narrow: bool, woven: bool) -> tuple[int, int, int, int]:
-    """Rows, columns, strips and warps. Where rows are not aligned, a warp must own whole rows."""
+def _tile(size: int, lean: bool, woven: bool) -> tuple[int, int, int, int]:
+    """Rows, columns, strips and warps. Where rows are not aligned, a warp must own whole rows.
+
+    Narrow pixels and large states both need more registers, and get a `lean` tile.
+    """
     span = 32 if size <= 32 else 64 if size <= 64 else 128
     if woven:
         return 8, span, 1, span // 32
     if span == 32:
         return 16, 32, 1, 2
-    if size % 16 or narrow:
+    if size % 16 or lean:
         return 8, span, 1, 2 if size % 16 or span == 64 else 4
     return (16, 64, 1, 4) if span == 64 else (32, 64, 2, 4)
 
@@ -104,7 +107,8 @@ def _style(layout: Layout, request: Request) -> tuple[Style, int]:
     """What to compile for, and with how many warps. `layout` is of the series behind the plot."""
     group = layout.shape[1] if request.channels_last else 1
     woven, deep = request.channels_last and group * request.field_count > 1, request.dimension > _MOST_HELD
-    rows, columns, strips, warps = _tile(request.columns * group, request.dtype != torch.float32, woven)
+    lean = request.dtype != torch.float32 or request.dimension > 3
+    rows, columns, strips, warps = _tile(request.columns * group, lean, woven)
     # Small images at full resolution keep the general kernel: their blending costs less than another compile.
     full = layout.shape[2] - request.reach == request.size and not (layout.has_lengths or request.split)
     blends = not (request.corners or (full and (request.paa or request.size > LARGEST_FUSED)))
