@@ -13,7 +13,7 @@ from fusiongaf.data.validation import series_lengths
 from fusiongaf.estimators.inputs import as_labelled, as_split, match_channels, prepared_chunks
 from fusiongaf.storage import Arrays, PathLike, Settings, write_model
 
-_SHARED = ("classes_", "channels_", "lengths_", "load_options_", "n_features_in_")
+SHARED = ("classes_", "channels_", "lengths_", "load_options_", "n_features_in_")
 
 
 class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -110,7 +110,7 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         fitted, arrays = self._export()
         name = next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("fusiongaf."))
-        shared = {attribute: getattr(self, attribute) for attribute in _SHARED}
+        shared = {attribute: getattr(self, attribute) for attribute in SHARED}
         return {"classifier": name, "params": self._saved_params(), "shared": shared, "fitted": fitted}, arrays
 
     def _conform(self, X: Any) -> Split:

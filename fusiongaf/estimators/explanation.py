@@ -12,20 +12,20 @@ from fusiongaf.training.series import moments
 
 # The angular fields are steep near a series' extremes, so one gradient is spiky. Noisy copies even that out.
 _COPIES = 8
-_NOISE = 0.1  # of a channel's deviation
+_NOISE = 0.3  # of a channel's deviation
 
 
 def saliency(model: SeriesNetwork, series: Prepared, batch_size: int) -> np.ndarray:
     batches = SeriesSet(series).in_order(batch_size, model.eval().gain.device)
-    found = torch.cat([_slopes(model, batch) for batch in batches]).cpu().numpy()
+    found = torch.cat([_drives(model, batch) for batch in batches]).cpu().numpy()
     shares = np.zeros(series.X.shape, np.float32)
     shares[..., : found.shape[2]] = found
-    shares = np.where(np.arange(shares.shape[2]) < series.lengths[:, None, None], shares, np.nan)
+    shares = np.where(np.arange(series.X.shape[2]) < series.lengths[:, None, None], shares, np.nan)
     totals = np.nansum(shares, axis=(1, 2), keepdims=True)
     return shares / np.where(totals > 0, totals, 1)
 
 
-def _slopes(model: SeriesNetwork, batch: Batch) -> Tensor:
+def _drives(model: SeriesNetwork, batch: Batch) -> Tensor:
     spread = moments(batch.x, batch.lengths)
     x, deviation = spread.centred + spread.mean, spread.variance.sqrt()
     with torch.no_grad():
@@ -41,8 +41,10 @@ def _slopes(model: SeriesNetwork, batch: Batch) -> Tensor:
             (gradient,) = torch.autograd.grad(odds, noisy, allow_unused=True)
         if gradient is None:
             raise ValueError(f"fields={model.setup.fields} with threshold={model.setup.threshold!r} have no gradient.")
-        slopes += (gradient * deviation).abs()
-    # An image smaller than its series reads only some samples, so each shares its slope with those that it stands for.
+        slopes += gradient
+    # What a sample's departure from its channel's mean adds to the odds. Evidence against the class is left out.
+    drives = (slopes * spread.centred).clamp(min=0)
+    # An image smaller than its series reads only some samples, so each shares its part with those that it stands for.
     lengths = [x.shape[2]] * len(x) if batch.lengths is None else batch.lengths.tolist()
     reaches = [length // model.setup.size if model.setup.imaged else 0 for length in lengths]
-    return torch.stack([avg_pool1d(row, 2 * reach + 1, 1, reach) for row, reach in zip(slopes, reaches, strict=True)])
+    return torch.stack([avg_pool1d(row, 2 * reach + 1, 1, reach) for row, reach in zip(drives, reaches, strict=True)])

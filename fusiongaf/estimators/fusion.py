@@ -33,19 +33,20 @@ class FusionClassifier(SeriesClassifier):
             "auto" is "densenet121" for one channel and "cnn-mha" for more.
         size: Pixels a side. By default 32 for "cnn", 64 for "cnn-mha" and 128 for a backbone.
         recipe: "tuned" or "paper".
-        epochs: By default, enough for about 1500 steps (1000 for "cnn"), and up to 20 on a large set.
+        epochs: By default, enough for about 1500 steps (800 for "cnn"), and up to 20 on a large set.
         batch_size: Series in each step.
         augment: Whether to warp time at random, or a multiple of the usual warp.
         class_weight: "balanced", or a dict from label to weight.
         pretrained: Whether a backbone starts from ImageNet weights, or the path of a file of them.
         device: "auto" is a CUDA GPU if there is one, and otherwise the CPU.
         random_state: The same seed gives the same result on the CPU.
-        fields: The fields to stack for each channel, as in `fuse`; so are the next five.
+        fields: The fields to stack for each channel, as in `fuse`; so are the next six.
         dimension: 3, or less if the series are short.
         time_delay: 4 for one channel and 2 for more, or less if the series are short.
         threshold: "auto" is "point" in the paper's recipe for several channels, and otherwise None.
         percentage: For the thresholds "point" and "distance".
         resize: "bilinear" or "paa".
+        sample_range: (-1, 1) in the paper's recipe, and otherwise (-0.95, 0.95).
         levels: Whether each channel's level and amplitude reach the logits beside the images.
         weigh_channels: Learn a weight for each field of each channel.
         learning_rate: The peak rate.
@@ -82,6 +83,7 @@ class FusionClassifier(SeriesClassifier):
         threshold: float | Literal["auto", "point", "distance"] | None = "auto",
         percentage: float = 10,
         resize: Literal["bilinear", "paa"] = "bilinear",
+        sample_range: tuple[float, float] | None = None,
         levels: bool | None = None,
         weigh_channels: bool = False,
         learning_rate: float | None = None,
@@ -94,7 +96,7 @@ class FusionClassifier(SeriesClassifier):
         self.pretrained, self.device, self.random_state = pretrained, device, random_state
         self.fields, self.dimension, self.time_delay = fields, dimension, time_delay
         self.threshold, self.percentage, self.resize = threshold, percentage, resize
-        self.levels, self.weigh_channels = levels, weigh_channels
+        self.sample_range, self.levels, self.weigh_channels = sample_range, levels, weigh_channels
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.cuda_graph, self.verbose = cuda_graph, verbose
 

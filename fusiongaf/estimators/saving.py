@@ -2,7 +2,7 @@
 
 import importlib
 
-from fusiongaf.estimators.base import SeriesClassifier
+from fusiongaf.estimators.base import SHARED, SeriesClassifier
 from fusiongaf.storage import Arrays, PathLike, Settings, read_model
 
 CLASSIFIERS = {
@@ -33,6 +33,7 @@ def unpack(settings: Settings, arrays: Arrays) -> SeriesClassifier:
     if unknown := sorted(settings["params"].keys() - kind._get_param_names()):
         raise ValueError(f"the model sets {unknown[0]}, which must come from a newer fusiongaf. Upgrade fusiongaf.")
     model: SeriesClassifier = kind(**settings["params"])
-    vars(model).update(settings["shared"])
+    for attribute in SHARED:
+        setattr(model, attribute, settings["shared"][attribute])
     model._restore(settings["fitted"], arrays)
     return model

@@ -78,7 +78,9 @@ class FusionDataModule(LightningDataModule):
         return self._loader(series, sampler=_EachOnce(series, processes, rank, shuffle=False))  # type: ignore[arg-type]
 
     def _loader(self, series: Any, **options: Any) -> DataLoader:
-        return DataLoader(series, batch_size=self.batch_size, collate_fn=_as_gathered, num_workers=self.num_workers, **options)
+        return DataLoader(
+            series, batch_size=self.batch_size, collate_fn=_as_gathered, num_workers=self.num_workers, **options
+        )
 
 
 def _as_gathered(batch: Any) -> Batch:

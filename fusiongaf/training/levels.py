@@ -28,6 +28,8 @@ class Levels(nn.Module):
         super().__init__()
         self.hidden = nn.Linear(4 * channels, _HIDDEN)
         self.head = nn.Linear(_HIDDEN, classes, bias=False)
+        nn.init.normal_(self.hidden.weight, std=channels**-0.5)
+        nn.init.normal_(self.hidden.bias, std=2)  # spreads the bends over the inputs' whole range
         nn.init.zeros_(self.head.weight)
         for name in ("centre", "scale", "trust"):
             self.register_buffer(name, torch.ones(channels, 4, dtype=torch.float64))

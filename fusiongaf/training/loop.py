@@ -97,6 +97,7 @@ class Fit:
         step: Callable[[Batch], Tensor] = Replayed(self.step, self.device) if graphed else self.step
         rate, setup, first = self.optimizer.param_groups[0]["lr"], self.job.setup, self.done
         looked = saved = time.monotonic()
+        quickest = math.inf
         with (
             seeded(self.seed + first, self.device),
             torch.enable_grad(),
@@ -108,8 +109,9 @@ class Fit:
                 rate.fill_(setup.learning_rate * setup.rate_share(self.done, self.steps))
                 self.losses[self.done] = step(batch)
                 self.done += 1
+                quickest = min(quickest, time.monotonic() - began)
                 if self.done == first + 3 and self.device.type == "cpu":
-                    _warn_if_long((time.monotonic() - began) * (self.steps - self.done))
+                    _warn_if_long(quickest * (self.steps - self.done))
                 if self.done == self.steps < _SHORT_RUN:
                     self._settle_batch_norm()
                 self._validate()

@@ -36,7 +36,7 @@ class SeriesNetwork(nn.Module):
         self.network = build_network(setup.network, setup.planes, setup.n_classes, setup.size, pretrained)
         for layer in self.network.modules():
             if isinstance(layer, nn.Conv2d):
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                layer.to(memory_format=torch.channels_last)
         self.levels = Levels(setup.n_channels, setup.n_classes) if setup.levels else None
         self.weighing = nn.Parameter(torch.zeros(setup.planes)) if setup.weigh_channels else None
         self.register_buffer("gain", torch.ones(setup.planes))
@@ -75,6 +75,7 @@ class SeriesNetwork(nn.Module):
         x = self._checked(x)
         with torch.autocast(device, enabled=False):
             spread = moments(x, lengths)
+            by_level = None if self.levels is None else self.levels(spread.mean, spread.variance)
             x = warp(x, lengths, spread, augment) if augment else x
             gain, shift = self.gain, self.shift
             if (weights := self.channel_weights) is not None:
@@ -88,7 +89,7 @@ class SeriesNetwork(nn.Module):
                 inputs = [(_standardised(shape) * gain[:, None]).to(dtype), shape.present]
         with sdpa_kernel(_ATTENTION):
             logits = self.network(*inputs).float().view(len(x), self.setup.n_classes, -1)
-        return logits if self.levels is None else logits + self.levels(spread.mean, spread.variance)[..., None]
+        return logits if by_level is None else logits + by_level[..., None]
 
     def _checked(self, x: Tensor) -> Tensor:
         x = x[:, None] if x.ndim == 2 else x
@@ -100,7 +101,8 @@ class SeriesNetwork(nn.Module):
     def calibrate(self, take: Callable[[Tensor], Batch], count: int) -> None:
         """Learn the statistics from a fixed sample of the `count` training series, which `take` gathers by position."""
         rows = torch.randperm(count, generator=torch.Generator().manual_seed(0))[:4096]
-        spreads, labels, planes = [], [], []
+        spreads, labels = [], []
+        planes: list[Tensor] = []
         for part in rows.split(32):
             batch = take(part).to(self.gain.device)
             x = self._checked(batch.x)

@@ -20,7 +20,7 @@ class _Defaults(NamedTuple):
 
 _BACKBONE = _Defaults(128, 1500, 1e-4)
 _DEFAULTS = {
-    "cnn": _Defaults(32, 1000, 1e-4),
+    "cnn": _Defaults(32, 800, 1e-4),
     "cnn-mha": _Defaults(64, 1500, 5e-4),
     "inception-time": _Defaults(64, 1500, 1e-3),
 }
@@ -41,6 +41,7 @@ class Setup:
     threshold: float | str | None
     percentage: float
     resize: str
+    sample_range: tuple[float, ...]
     levels: bool
     weigh_channels: bool
     augment: float
@@ -63,7 +64,7 @@ class Setup:
     @property
     def imaging(self) -> dict[str, Any]:
         """The options of `fuse`."""
-        names = ("size", "fields", "dimension", "time_delay", "threshold", "percentage", "resize")
+        names = ("size", "fields", "dimension", "time_delay", "threshold", "percentage", "resize", "sample_range")
         return {name: getattr(self, name) for name in names}
 
     @property
@@ -90,7 +91,8 @@ class Setup:
 
     def optimizer(self, parameters: Any, **options: Any) -> torch.optim.Optimizer:
         """With no weight decay, AdamW is Adam."""
-        return torch.optim.AdamW(parameters, **{"lr": self.learning_rate, "weight_decay": self.weight_decay} | options)
+        options = {"lr": self.learning_rate, "weight_decay": self.weight_decay} | options
+        return torch.optim.AdamW(parameters, **options)
 
 
 def settle(
@@ -107,6 +109,7 @@ def settle(
     threshold: float | str | None = "auto",
     percentage: float = 10,
     resize: str = "bilinear",
+    sample_range: tuple[float, float] | None = None,
     levels: bool | None = None,
     weigh_channels: bool = False,
     augment: bool | float | None = None,
@@ -124,6 +127,9 @@ def settle(
     defaults = _DEFAULTS.get(network, _BACKBONE)
     if threshold == "auto":
         threshold = None if tuned or single else "point"
+    if sample_range is None:
+        # At ±1 the sines vanish, so a two-valued series and its negative would have the same images.
+        sample_range = (-0.95, 0.95) if tuned else (-1, 1)
     dimension, time_delay = _embedding(dimension, time_delay, 4 if single else 2, length or math.inf)
     setup = Setup(
         str(network),
@@ -137,6 +143,7 @@ def settle(
         threshold.item() if isinstance(threshold, np.generic) else threshold,
         _amount("percentage", percentage, 10),
         str(resize),
+        tuple(map(float, sample_range)),
         _switch("levels", tuned if levels is None else levels),
         _switch("weigh_channels", weigh_channels),
         _amount("augment", augment, tuned),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fusiongaf.data.dataset import Split
-from fusiongaf.data.options import File, Options, fault
+from fusiongaf.data.options import File, Options, UnusableOption, fault
 from fusiongaf.data.validation import as_array, as_floats
 from fusiongaf.data.windowing import Coded, cut
 from fusiongaf.data.zips import check_size
@@ -26,6 +26,8 @@ def read_arrays(file: File, options: Options) -> list[Split]:
         channels = [str(name) for name in np.ravel(arrays.pop("channels", []))]
         parts = [part for part in ("train", "test") if any(part in key.lower() for key in arrays)] or [""]
         splits = [_take(arrays, part, channels, options) for part in parts]
+    except UnusableOption as error:
+        raise UnusableOption(str(fault(file, None, str(error))), error.option) from error
     except (ValueError, EOFError, MemoryError) as error:
         message = str(error)
         if "pickle" in message:
@@ -57,7 +59,9 @@ def _take(arrays: dict[str, np.ndarray], part: str, channels: list[str], options
                 array = array[:, 0] if role != "series" and array.shape[1:] == (1,) else array
                 return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
         if wanted is not None and wanted is not False:
-            raise ValueError(f"{role}={wanted!r} names no array. Besides the series, there are {list(arrays)}.")
+            raise UnusableOption(
+                f"{role}={wanted!r} names no array. Besides the series, there are {list(arrays)}.", role
+            )
         return None
 
     X = take("series")
@@ -73,7 +77,9 @@ def _take(arrays: dict[str, np.ndarray], part: str, channels: list[str], options
     if options.window is None:
         return Split(as_array(np.atleast_2d(X)), y, groups, channels)
 
-    if X.ndim > 2 or any(column is not None and column.shape != X.shape[:1] for column in (y, groups)):
+    if X.ndim > 2:
+        raise UnusableOption(f"window= needs readings (steps,) or (steps, d); got {X.shape}.", "window")
+    if any(column is not None and column.shape != X.shape[:1] for column in (y, groups)):
         raise ValueError(f"window= needs readings (steps,) or (steps, d), with a label for each step; got {X.shape}.")
     labels = None if y is None else Coded.of(y, y != y)
     keys = [] if groups is None else [Coded.of(groups)]

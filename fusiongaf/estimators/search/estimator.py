@@ -31,7 +31,8 @@ from fusiongaf.estimators.search.scoring import (
 )
 from fusiongaf.estimators.search.space import Point, Space, Trial
 from fusiongaf.estimators.search.store import Store
-from fusiongaf.estimators.search.verdict import gain_by_chance, noise_of
+from fusiongaf.estimators.search.tables import as_cv_results, as_table
+from fusiongaf.estimators.search.verdict import judge
 from fusiongaf.storage import PathLike
 from fusiongaf.training.recipes import whole
 
@@ -116,20 +117,30 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
                 bar.set_postfix_str(f"best {metric} {best.score:.3f} at size {best.point['size']}", refresh=False)
                 bar.update()
         if all(trial.error for trial in trials):
+            if store.path:
+                store.path.unlink()  # It holds no score, and would bar the next try.
             raise ValueError(f"all {len(trials)} trials failed. The first: {trials[0].error}")
 
-        index = min(range(len(trials)), key=lambda index: trials[index].rank)
+        index, best = min(enumerate(trials), key=lambda entry: entry[1].rank)
         if self.refit:
-            estimator.set_params(**space.params(trials[index].point))
+            estimator.set_params(**space.params(best.point))
             if store.path and has_fit_parameter(estimator, "checkpoint"):
                 fit_params = {"checkpoint": store.path.with_name(f"{store.path.stem}-trial-{index}.ckpt")} | fit_params
             estimator.fit(series, split.y, **fit_params)
             self.best_estimator_ = estimator
-        self.best_index_, self.scorer_, self.n_splits_, self.metric_ = index, scorer, len(folds), metric
-        self.n_features_in_, self._space, self._trials = split.shape[2], space, trials
-        self._tabulate()
+        else:
+            vars(self).pop("best_estimator_", None)
+        self.best_index_, self.best_size_, self.best_score_ = index, best.point["size"], best.score
+        self.best_params_, self.scorer_, self.metric_ = space.params(best.point), scorer, metric
+        self.n_splits_, self.n_features_in_, self._space, self._trials = len(folds), split.shape[2], space, trials
+        self.trials_, self.cv_results_ = as_table(trials, space), as_cv_results(trials, space, len(folds))
         scored = sum(len(test) for _, test in folds) if scorer in (accuracy, macro_f1) else None
-        self._judge(start, own[space.prefix + "size"], scored, method)
+        self.gain_, self.noise_, self.exceeds_noise_, verdict = judge(trials, start, own[space.prefix + "size"], scored)
+        failed = sum(bool(trial.error) for trial in trials)
+        self.summary_ = (
+            f"Best of {len(trials)} trials{f' ({failed} failed)' if failed else ''}: {space.describe(best.point)}, "
+            f"with {metric} {best.score:.4g} on {method}.\n{verdict}"
+        )
         return self
 
     def _own_params(self, channels: int, length: int) -> dict[str, Any]:
@@ -169,66 +180,12 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
                     yield (trial := Trial(point, [], None, 0, f"{type(error).__name__}: {error}"))
                     proposer.tell(trial)
 
-    def _tabulate(self) -> None:
-        trials, space = self._trials, self._space
-        params = [space.params(trial.point) for trial in trials]
-        self.best_params_, self.best_score_ = params[self.best_index_], trials[self.best_index_].score
-        self.best_size_ = trials[self.best_index_].point["size"]
-        order = sorted(trial.rank for trial in trials)
-        ranks = np.array([order.index(trial.rank) + 1 for trial in trials])
-        columns: dict[str, Any] = {"trial": range(len(trials)), "size": [trial.point["size"] for trial in trials]}
-        for name, choices in space.choices.items():
-            shown = choices if all(isinstance(value, int | float) for value in choices) else list(map(_text, choices))
-            columns[name] = [shown[trial.point[name]] for trial in trials]
-        columns |= {name: [getattr(trial, name) for trial in trials] for name in ("score", "loss", "seconds", "error")}
-        types = {"loss": pl.Float64, "error": pl.String}
-        self.trials_ = pl.DataFrame(columns | {"rank": ranks}, schema_overrides=types, strict=False).fill_nan(None)
-        scores = np.array([trial.scores or [np.nan] * self.n_splits_ for trial in trials])
-        self.cv_results_ = {
-            "params": params,
-            **{f"param_{name}": np.fromiter((each[name] for each in params), object) for name in params[0]},
-            **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
-            "mean_test_score": scores.mean(axis=1),
-            "std_test_score": scores.std(axis=1),
-            "rank_test_score": ranks,
-            "mean_fit_time": np.array([trial.seconds / self.n_splits_ for trial in trials]),
-        }
-
-    def _judge(self, start: Point, own_size: int | None, scored: int | None, method: str) -> None:
-        finished = [trial for trial in self._trials if not trial.error]
-        usual = next((trial.score for trial in finished if trial.point == start), np.nan)
-        self.gain_, self.noise_ = self.best_score_ - usual, noise_of(finished, scored)
-        chance = gain_by_chance(self.noise_, len(finished))
-        self.exceeds_noise_ = bool(self.gain_ > chance)
-        best = ", ".join(f"{name} {_text(value)}" for name, value in self._space.values(self._best.point).items())
-        default = "The default size" if own_size == start["size"] else "The size nearest the default"
-        failed = len(self._trials) - len(finished)
-        lines = [
-            f"Best of {len(self._trials)} trials{f' ({failed} failed)' if failed else ''}: {best}, "
-            f"with {self.metric_} {self.best_score_:.4g} on {method}.",
-            f"{default}, {start['size']}, " + ("failed." if np.isnan(usual) else f"scored {usual:.4g}."),
-        ]
-        if np.isnan(self.gain_ + chance):
-            lines.append("These trials cannot tell a gain from the noise.")
-        else:
-            lines.append(
-                f"The gain of {self.gain_:.3g} {'exceeds' if self.exceeds_noise_ else 'does not exceed'} the noise: "
-                f"one trial varies by {self.noise_:.2g}, "
-                f"and the best of {len(finished)} can gain {chance:.2g} by chance."
-            )
-        self.summary_ = "\n".join(lines)
-
-    @property
-    def _best(self) -> Trial:
-        check_is_fitted(self)
-        return self._trials[self.best_index_]
-
     def expected_scores(self) -> pl.DataFrame:
         """The Gaussian process's `mean` and `deviation` at each `size`, with other parameters at their best."""
         from fusiongaf.estimators.search.proposals import expected_scores
 
-        best = self._best
-        return pl.DataFrame(expected_scores(self._space, self._trials, best.point))
+        check_is_fitted(self)
+        return pl.DataFrame(expected_scores(self._space, self._trials, self._trials[self.best_index_].point))
 
     @property
     def _refitted(self) -> Any:
@@ -283,7 +240,3 @@ def _with(estimator: Any, name: str, value: Any, instead_of: Any) -> Any:
     return estimator.set_params(
         **{key: value for key in params if key.split("__")[-1] == name and params[key] is instead_of}
     )
-
-
-def _text(value: Any) -> str:
-    return "+".join(map(str, value)) if isinstance(value, tuple | list) else str(value)

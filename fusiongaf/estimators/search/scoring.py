@@ -108,7 +108,7 @@ class Examiner:
         """Those rows of whatever has one entry for each series."""
         if isinstance(values, Split):
             return values[rows] if values is self.X else values
-        each = isinstance(values, list) or getattr(values, "ndim", 0) or values is self.X
+        each = isinstance(values, list) or getattr(values, "shape", None) or values is self.X
         return _safe_indexing(values, rows) if each and len(values) == len(self.X) else values
 
 

@@ -84,6 +84,9 @@ class Space:
         """For the estimator's `set_params`."""
         return {self.prefix + name: value for name, value in self.values(point).items()}
 
+    def describe(self, point: Point) -> str:
+        return ", ".join(f"{name} {as_text(value)}" for name, value in self.values(point).items())
+
     def nearest(self, params: Mapping[str, Any]) -> Point:
         """The point at an estimator's own parameters, or as near as the space allows."""
         size = params[self.prefix + "size"]
@@ -92,3 +95,7 @@ class Space:
             value = params[self.prefix + name]
             point[name] = choices.index(value) if value in choices else 0
         return point
+
+
+def as_text(value: Any) -> str:
+    return "+".join(map(str, value)) if isinstance(value, tuple | list) else str(value)

@@ -29,9 +29,8 @@ class Store:
         try:
             stored = json.loads(self.path.read_text(encoding="utf-8"))
             if (version := int(stored["fusiongaf_search_format"])) <= FORMAT_VERSION:
-                trials = [Trial(**trial) for trial in stored["trials"]]
-                if not all(trial.error for trial in trials):  # Otherwise the search starts again.
-                    self.seed, self.digests, self.trials = int(stored["seed"]), dict(stored["digests"]), trials
+                self.seed, self.digests = int(stored["seed"]), dict(stored["digests"])
+                self.trials = [Trial(**trial) for trial in stored["trials"]]
                 return
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} is damaged, or is not a search's store. Remove it, or name another.") from error

@@ -6,7 +6,26 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from fusiongaf.estimators.search.space import Trial
+from fusiongaf.estimators.search.space import Point, Trial
+
+
+def judge(
+    trials: Sequence[Trial], start: Point, own_size: int | None, scored: int | None
+) -> tuple[float, float, bool, str]:
+    """The gain over the trial at `start`, the noise, whether the one exceeds the other, and all that in words."""
+    finished = [trial for trial in trials if not trial.error]
+    usual = next((trial.score for trial in finished if trial.point == start), math.nan)
+    gain, noise = max(trial.score for trial in finished) - usual, noise_of(finished, scored)
+    chance = gain_by_chance(noise, len(finished))
+    default = "The default size" if own_size == start["size"] else "The size nearest the default"
+    words = f"{default}, {start['size']}, {'failed' if math.isnan(usual) else f'scored {usual:.4g}'}.\n"
+    if math.isnan(gain + chance):
+        return gain, noise, False, f"{words}These trials cannot tell a gain from the noise."
+    words += (
+        f"The gain of {gain:.3g} {'exceeds' if gain > chance else 'does not exceed'} the noise: "
+        f"one trial varies by {noise:.2g}, and the best of {len(finished)} can gain {chance:.2g} by chance."
+    )
+    return gain, noise, gain > chance, words
 
 
 def noise_of(trials: Sequence[Trial], scored: int | None) -> float:
