@@ -51,7 +51,7 @@ class Kernel:
     @cached_property
     def address(self) -> Any:
         """Given the function itself, numba would look this up at every call, for longer than a small tree takes."""
-        address = numba.types.CompileResultWAP(self.compiled.overloads[self._signature.args])
+        address: Any = numba.types.CompileResultWAP(self.compiled.overloads[self._signature.args])
         address._numba_type_ = numba.types.FunctionType(self._signature)
         return address
 

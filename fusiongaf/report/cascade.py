@@ -62,7 +62,8 @@ def plot_heat_map(model: CascadeForestClassifier, X: Any, y: Any = None) -> Figu
     names, sizes = [forest.name for forest in model.cascade_.layers[-1]], np.bincount(codes)
     figure, axes = pyplot.subplots(figsize=(8, 4), layout="constrained")
     columns = vectors[codes.argsort(kind="stable")].T
-    image = axes.imshow(columns, aspect="auto", vmin=0, vmax=1, extent=(0, len(codes), len(names), 0))
+    extent = (0, len(codes), len(names), 0)
+    image = axes.imshow(columns, aspect="auto", vmin=0, vmax=1, extent=extent, interpolation="nearest")
     axes.hlines(range(1, len(names)), 0, len(codes), color="white", linewidth=1)
     shown = slice(None, None, 1 + len(classes) // _MOST_LABELS)
     axes.set_xticks((sizes.cumsum() - sizes / 2)[shown], map(str, classes[shown]), parse_math=False, rotation=90)
