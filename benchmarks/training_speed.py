@@ -35,7 +35,7 @@ GPU = torch.cuda.is_available()
 # Channels, length and size.
 STEP_CASES = {"densenet121": (1, 427, 64), "resnet50": (1, 427, 64), "cnn-mha": (9, 128, 64), "cnn": (1, 128, 32)}
 # Series, channels, length and size, for one epoch of "cnn" and then a quarter as many predictions.
-WHOLE_CASES = [(64, 1, 60, 32), (640, 3, 300, 32), (1024, 1, 128, 64), (4096, 1, 128, 64)]
+WHOLE_CASES = [(64, 1, 60, 32), (256, 3, 200, 32), (512, 1, 100, 48), (4096, 1, 100, 48)]
 PAPER_SETS = ["FaceAll", "FiftyWords", "Fish", "OSULeaf", "SwedishLeaf", "har.npz"]
 SMALL_SETS = ["GunPoint", "CBF", "BasicMotions", "JapaneseVowels"]
 
@@ -78,12 +78,13 @@ def step_race(network: str, steps: int) -> dict[str, Any]:
     channels, length, size = STEP_CASES[network]
     per_epoch = min(steps, 10)
     epochs = math.ceil(steps / per_epoch)
+    few = 1 if steps < 150 else 20  # A run of under 200 steps ends with extra work: both must have it, or neither.
     X, y = walks(32 * per_epoch, channels, length)
     classifier = FusionClassifier(network, size, pretrained=False, verbose=False, epochs=1).fit(X, y)
     images = classifier.network_.images(torch.from_numpy(X), None).contiguous()
     ours, theirs = [], []
     for _ in range(3):
-        short, long = (seconds_of(lambda n=n: classifier.set_params(epochs=n).fit(X, y)) for n in (1, 1 + epochs))
+        short, long = (seconds_of(lambda n=n: classifier.set_params(epochs=n).fit(X, y)) for n in (few, few + epochs))
         ours.append((long - short) / (epochs * per_epoch))
         times: list[float] = []
 

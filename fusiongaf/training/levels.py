@@ -13,6 +13,7 @@ from fusiongaf.imaging.backends.interface import widest_float
 _HIDDEN = 128
 _HEAD_START = 10  # Its few inputs must be learned before the images' many can be memorised.
 _DOUBTFUL = 0.1  # The weight of an input that does not differ between the training classes.
+_BLUR = 0.5  # Noise on the other inputs in training, as a share of their spread within a class.
 _FINEST = 1e-3  # Differences below this share of a typical amplitude are rounding, as in a z-normalised set.
 
 
@@ -35,8 +36,12 @@ class Levels(nn.Module):
             self.register_buffer(name, torch.ones(channels, 4, dtype=torch.float64))
         self.register_buffer("quiet", torch.ones(channels, 1, dtype=torch.float64))
 
-    def forward(self, mean: Tensor, variance: Tensor) -> Tensor:
-        inputs = (self._scores(mean, variance) * self.trust).flatten(1).to(self.hidden.weight.dtype)
+    def forward(self, mean: Tensor, variance: Tensor, augment: float = 0) -> Tensor:
+        measures = self._measures(mean, variance)
+        if augment:  # A few series would otherwise be fenced in too tightly.
+            blur = torch.randn_like(measures[..., 2:]) * self.scale[:, 2:]
+            measures = torch.addcmul(measures, blur.repeat(1, 1, 2), self.trust.floor(), value=_BLUR * augment)
+        inputs = (self._scores(measures) * self.trust).flatten(1).to(self.hidden.weight.dtype)
         # Where no input tells the classes apart, a typical series gets zeros, and the network is left to itself.
         resting = self.hidden.bias.relu() * (self.trust.amax() < 1)
         return _HEAD_START * self.head(self.hidden(inputs).relu() - resting)
@@ -45,8 +50,8 @@ class Levels(nn.Module):
         """Each stands twice: to be scaled by its spread over all series, and by its spread within a class."""
         return torch.cat([mean, (variance + self.quiet).log() / 2] * 2, 2)
 
-    def _scores(self, mean: Tensor, variance: Tensor) -> Tensor:
-        return ((self._measures(mean, variance) - self.centre) / self.scale).asinh()
+    def _scores(self, measures: Tensor) -> Tensor:
+        return ((measures - self.centre) / self.scale).asinh()
 
     def calibrate(self, mean: Tensor, variance: Tensor, y: Tensor) -> None:
         """Take centres and scales from quantiles, which a few wild series do not move."""
@@ -61,7 +66,7 @@ class Levels(nn.Module):
         finest = _FINEST * torch.cat([typical.sqrt(), torch.ones_like(typical)] * 2, 1)
         self.centre.copy_(centre.repeat(1, 2))
         self.scale.copy_(torch.cat([overall, within], 1).maximum(finest))
-        telling = _tell_classes_apart(self._scores(mean, variance).flatten(1).cpu().numpy(), y.cpu().numpy())
+        telling = _tell_classes_apart(self._scores(measures.repeat(1, 1, 2)).flatten(1).cpu().numpy(), y.cpu().numpy())
         self.trust.copy_(torch.from_numpy(np.where(telling, 1, _DOUBTFUL)).view_as(self.trust))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:

@@ -73,12 +73,9 @@ class Fit:
         train.settle_on(device)
         if saved:
             restore(saved, self.model, self.optimizer)
-            self.done, self.seed, self.scores = (
-                saved["global_step"],
-                saved["fusiongaf"]["seed"],
-                saved["fusiongaf"]["scores"],
-            )
-            self.losses.copy_(saved["fusiongaf"]["losses"])
+            run = saved["fusiongaf"]
+            self.done, self.seed, self.scores = saved["global_step"], run["seed"], run["scores"]
+            self.losses.copy_(run["losses"])
         else:
             self.model.class_weight.copy_(torch.tensor(job.class_weight))
             self.model.calibrate(train.take, len(train))

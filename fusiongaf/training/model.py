@@ -17,9 +17,8 @@ from fusiongaf.training.series import Moments, moments, stretch, warp
 
 # cuDNN's attention is left out: in bfloat16 under a CUDA graph it has given NaN.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-_WEIGHING_PACE = (
-    10  # Adam moves a parameter by about its rate each step, too little for a softmax to tell planes apart.
-)
+# Adam moves a parameter by about its rate each step, too little for a softmax to tell planes apart.
+_WEIGHING_PACE = 10
 
 
 class SeriesNetwork(nn.Module):
@@ -75,7 +74,7 @@ class SeriesNetwork(nn.Module):
         x = self._checked(x)
         with torch.autocast(device, enabled=False):
             spread = moments(x, lengths)
-            by_level = None if self.levels is None else self.levels(spread.mean, spread.variance)
+            by_level = None if self.levels is None else self.levels(spread.mean, spread.variance, augment)
             x = warp(x, lengths, spread, augment) if augment else x
             gain, shift = self.gain, self.shift
             if (weights := self.channel_weights) is not None:

@@ -66,9 +66,9 @@ def _described(value: Any) -> Any:
         params = value.get_params(deep=False)
         return [type(value).__name__, _described({name: params[name] for name in params if name not in _NO_EFFECT})]
     if isinstance(value, types.FunctionType):  # a lambda does not pickle
-        return [value.__qualname__, value.__code__.co_names, _described(value.__code__.co_consts)]
+        return [value.__qualname__, _described(value.__code__)]
     if isinstance(value, types.CodeType):
-        return value.co_name
+        return [value.co_code, value.co_names, _described(value.co_consts)]
     if callable(value) and getattr(value, "__dict__", None) and not hasattr(value, "func"):  # such as a scorer
         return [type(value).__name__, _described(vars(value))]
     return value
