@@ -39,7 +39,8 @@ class Levels(nn.Module):
     def forward(self, mean: Tensor, variance: Tensor, augment: float = 0) -> Tensor:
         measures = self._measures(mean, variance)
         if augment:  # A few series would otherwise be fenced in too tightly.
-            blur = torch.randn_like(measures[..., 2:]) * self.scale[:, 2:]
+            overall, within = self.scale.chunk(2, 1)  # A class that lies on both sides of another has a wide spread.
+            blur = torch.randn_like(measures[..., 2:]) * within.minimum(overall / 2)
             measures = torch.addcmul(measures, blur.repeat(1, 1, 2), self.trust.floor(), value=_BLUR * augment)
         inputs = (self._scores(measures) * self.trust).flatten(1).to(self.hidden.weight.dtype)
         # Where no input tells the classes apart, a typical series gets zeros, and the network is left to itself.
