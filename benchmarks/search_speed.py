@@ -22,6 +22,7 @@ from fusiongaf.data import encode_labels, hold_out, load
 from fusiongaf.estimators.fusion import FusionClassifier
 from fusiongaf.estimators.search import SizeSearch
 from fusiongaf.storage import write_json
+from fusiongaf.training.recipes import settle
 
 SIZES = np.arange(32, 129)
 NOISE = 0.01
@@ -95,6 +96,7 @@ def speed(arguments: argparse.Namespace) -> dict[str, Any]:
     ours = time.perf_counter() - began
 
     parts, codes = hold_out(split, random_state=0), encode_labels(split.y)[1]
+    fit_and_predict(settle("cnn", 1, 2), split.X[:2, :1], np.arange(2), split.X[:2, :1], 1, False)  # pyts compiles
     per_epoch = math.ceil(len(parts.train) / 32)
     sizes, usual = np.sort(search.trials_["size"]), []
     for size in sizes[((np.arange(arguments.timed) + 0.5) * len(sizes) / arguments.timed).astype(int)].tolist():

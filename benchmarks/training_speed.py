@@ -101,18 +101,15 @@ def step_race(network: str, steps: int) -> dict[str, Any]:
     }
 
 
-def whole_jobs(ours: bool) -> list[tuple[float, float]]:
-    """Seconds and the peak memory so far, in MB, after a first job that imports and compiles what it needs."""
-    found = []
-    for count, channels, length, size in [WHOLE_CASES[0], *WHOLE_CASES]:
-        X, y = walks(count, channels, length)
-        began = now()
-        if ours:
-            FusionClassifier("cnn", size, epochs=1, verbose=False).fit(X, y).predict(X[: count // 4])
-        else:
-            stock.fit_and_predict(settle("cnn", channels, 4, size), X, y, X[: count // 4], count // 32, False)
-        found.append((now() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3))
-    return found[1:]
+def whole_job(ours: bool, count: int, channels: int, length: int, size: int) -> tuple[float, float]:
+    """Seconds, and the process's peak memory so far in MB."""
+    X, y = walks(count, channels, length)
+    began = now()
+    if ours:
+        FusionClassifier("cnn", size, epochs=1, verbose=False).fit(X, y).predict(X[: count // 4])
+    else:
+        stock.fit_and_predict(settle("cnn", channels, 4, size), X, y, X[: count // 4], count // 32, False)
+    return now() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
 
 
 def steps(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
@@ -120,13 +117,19 @@ def steps(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
 
 def whole(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        sides = list(pool.map(whole_jobs, (True, False)))
-    for case, (seconds, peak), (usual_seconds, usual_peak) in zip(WHOLE_CASES, *sides, strict=True):
-        yield dict(zip(("series", "channels", "length", "size"), case, strict=True)) | {
-            **{"seconds": seconds, "usual_seconds": usual_seconds, "ratio": usual_seconds / seconds},
-            **{"peak_mb": peak, "usual_peak_mb": usual_peak},
-        }
+    """Each side has a process of its own, and they take turns. The best of a few leaves out imports and compiling."""
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as ours, ProcessPoolExecutor(1, spawn) as usual:
+        for case in WHOLE_CASES:
+            rounds = range(2 if case[0] > 1000 else 5)
+            runs = np.array(
+                [[pool.submit(whole_job, pool is ours, *case).result() for pool in (ours, usual)] for _ in rounds]
+            )
+            (seconds, usual_seconds), (peak, usual_peak) = runs[..., 0].min(axis=0), runs[-1, :, 1]
+            yield dict(zip(("series", "channels", "length", "size"), case, strict=True)) | {
+                **{"seconds": seconds, "usual_seconds": usual_seconds, "ratio": usual_seconds / seconds},
+                **{"peak_mb": peak, "usual_peak_mb": usual_peak},
+            }
 
 
 def accuracy(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:

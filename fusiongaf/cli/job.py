@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict
-from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -140,11 +139,7 @@ class Job:
 
             self.run.draw("learning_curve.png", plot_layers(model))
         scores = self.run.score(model, self.test, self.positions)
-        about = {
-            "fusiongaf": metadata.version("fusiongaf"),
-            "channels": model.channels_,
-            "parameters": model.get_params(),
-        }
+        about = {"channels": model.channels_, "parameters": model.get_params()}
         self.run.finish(self.settings | about, scores | {"tested_on": self.tested_on} | metrics)
         if scores:
             typer.echo(f"Accuracy {scores['accuracy']:.4f} and macro-F1 {scores['macro_f1']:.4f} on {self.tested_on}.")

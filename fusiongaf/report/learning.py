@@ -72,16 +72,21 @@ def plot_explanation(x: Any, shares: np.ndarray, channels: Sequence[str] | None 
 
 
 def plot_search(search: Any) -> Figure:
-    """A fitted `SizeSearch`: each trial's score against its size, over the Gaussian process's mean and uncertainty."""
-    figure, axes = pyplot.subplots(figsize=(7, 4.2), layout="constrained")
+    """A fitted `SizeSearch`: each trial's score over the Gaussian process's, and below it the loss that breaks ties."""
+    trials, best = search.trials_, search.best_index_
+    measures = ["score", "loss"] if trials["loss"][best] is not None else ["score"]
+    figure, grid = pyplot.subplots(len(measures), figsize=(7, 6), sharex=True, squeeze=False, layout="constrained")
+    top = grid[0, 0]
     size, mean, deviation = search.expected_scores().to_numpy().T
-    axes.fill_between(size, mean - 2 * deviation, mean + 2 * deviation, alpha=0.2, label="± 2 deviations")
-    axes.plot(size, mean, label="model's mean")
-    trials = search.trials_
-    axes.scatter(trials["size"], trials["score"], color="black", s=14, label="trials")
-    axes.scatter(search.best_size_, search.best_score_, color="C3", marker="*", s=160, label="best", zorder=3)
+    top.fill_between(size, mean - 2 * deviation, mean + 2 * deviation, alpha=0.2, label="± 2 deviations")
+    top.plot(size, mean, label="model's mean")
+    for (axes,), name, title in zip(grid, measures, (search.metric_, "log loss"), strict=False):
+        axes.scatter(trials["size"], trials[name], color="black", s=14, label="trials")
+        noise = search.noise_ if name == "score" else None
+        axes.errorbar(search.best_size_, trials[name][best], noise, fmt="*C3", ms=12, label="best ± noise")
+        axes.set_ylabel(f"Held-out {title}")
     if len(failed := trials.filter(trials["score"].is_null())["size"]):
-        axes.plot(failed, [0.03] * len(failed), "x", color="grey", transform=axes.get_xaxis_transform(), label="failed")
-    axes.set(xlabel="Size", ylabel=f"Held-out {search.metric_}")
-    axes.legend()
+        top.plot(failed, [0.03] * len(failed), "x", color="grey", transform=top.get_xaxis_transform(), label="failed")
+    grid[-1, 0].set_xlabel("Size")
+    top.legend()
     return figure

@@ -112,6 +112,11 @@ def test_ties_go_to_the_lower_loss_and_then_to_the_smaller_size(surest, best):
     assert len(found.expected_scores()) == 4
 
 
+def test_one_size_alone():
+    assert search(Sure(), bounds=(9, 9)).fit(X, Y).expected_scores().row(0)[:2] == (9, 1)
+    assert search(bounds=(9, 9), also=["threshold"]).fit(X, Y).expected_scores()["size"].to_list() == [9]
+
+
 def test_the_defaults_follow_the_data(monkeypatch):
     budgets = []
     monkeypatch.setattr(

@@ -128,8 +128,8 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
                 fit_params = {"checkpoint": store.path.with_name(f"{store.path.stem}-trial-{index}.ckpt")} | fit_params
             estimator.fit(series, split.y, **fit_params)
             self.best_estimator_ = estimator
-        else:
-            vars(self).pop("best_estimator_", None)
+        elif hasattr(self, "best_estimator_"):
+            del self.best_estimator_
         self.best_index_, self.best_size_, self.best_score_ = index, best.point["size"], best.score
         self.best_params_, self.scorer_, self.metric_ = space.params(best.point), scorer, metric
         self.n_splits_, self.n_features_in_, self._space, self._trials = len(folds), split.shape[2], space, trials

@@ -5,12 +5,15 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from ax.adapter.registry import Generators
 from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
+from ax.core.observation import ObservationFeatures
 from ax.exceptions.core import SearchSpaceExhausted
 from botorch.exceptions import ModelFittingError
 
@@ -35,7 +38,7 @@ class Proposer:
     """Holds nothing that the list of trials does not, so a new one takes up where a killed one stopped."""
 
     @_hushed()
-    def __init__(self, space: Space, seed: int, trials: Sequence[Trial], opening: int = _OPENING_TRIALS) -> None:
+    def __init__(self, space: Space, seed: int, trials: Sequence[Trial]) -> None:
         self.space, self.worst = space, np.inf
         self.indices: dict[tuple[int, ...], int] = {}
         self.client = Client(random_seed=seed)
@@ -43,7 +46,7 @@ class Proposer:
         self.client.configure_optimization(objective="score")
         self.client.configure_generation_strategy(
             method="fast",
-            initialization_budget=opening,
+            initialization_budget=_OPENING_TRIALS,
             initialization_random_seed=seed + len(trials),
             initialize_with_center=False,
             allow_exceeding_initialization_budget=True,
@@ -98,11 +101,15 @@ class Proposer:
 def expected_scores(space: Space, trials: Sequence[Trial], at: Point) -> dict[str, np.ndarray]:
     """The Gaussian process's mean and deviation along the sizes, with the other parameters as in `at`."""
     sizes = np.unique(np.linspace(space.low, space.high, 200).round().astype(int))
-    client = Proposer(space, 0, [trial for trial in trials if not trial.error], opening=0).client
-    with suppress(SearchSpaceExhausted):
-        client.get_next_trials(1)  # fits the model
-    mean, deviation = np.array([found["score"] for found in client.predict([at | {"size": int(n)} for n in sizes])]).T
-    return {"size": sizes, "mean": mean, "deviation": deviation}
+    if space.count == 1:  # Ax has nothing to model.
+        return {"size": sizes, "mean": np.array([trials[0].score]), "deviation": np.array([np.nan])}
+    # The client predicts only after a proposal, which takes minutes to give up on a space that has all been tried.
+    experiment = Proposer(
+        space, 0, [replace(trial, loss=None) for trial in trials if not trial.error]
+    ).client._experiment
+    model = Generators.BOTORCH_MODULAR(experiment=experiment, data=experiment.lookup_data())
+    means, covariances = model.predict([ObservationFeatures({**at, "size": int(size)}) for size in sizes])
+    return {"size": sizes, "mean": np.array(means["score"]), "deviation": np.sqrt(covariances["score"]["score"])}
 
 
 def _parameters(space: Space) -> list[Any]:
