@@ -3,7 +3,16 @@
 import torch
 from torch import Tensor
 
-_KEYS = ("CPU", "CUDA", "AutogradCPU", "AutogradCUDA", "AutocastCPU", "AutocastCUDA", "ADInplaceOrView", "BackendSelect")
+_KEYS = (
+    "CPU",
+    "CUDA",
+    "AutogradCPU",
+    "AutogradCUDA",
+    "AutocastCPU",
+    "AutocastCUDA",
+    "ADInplaceOrView",
+    "BackendSelect",
+)
 _PLAIN = 0
 for _name in _KEYS:
     _PLAIN |= torch.DispatchKeySet(getattr(torch.DispatchKey, _name)).raw_repr()

@@ -42,7 +42,8 @@ def export_images(dataset: Dataset, out: Path, size: int, *, device: str, fields
     if device == "cuda" and not torch.cuda.is_available():
         raise ValueError("device 'cuda' was asked for, but torch finds no GPU.")
     device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-    fuse(torch.empty(0, 2**30), size, fields=fields, **options)  # bad options fail before anything is made
+    for split in dataset.splits.values():  # bad options fail before anything is made
+        fuse(torch.empty(0, *split.shape[1:]), size, fields=fields, **options)
 
     total, filled = sum(map(len, dataset.splits.values())), 0
     shape = (total, dataset.train.shape[1] * len(fields), size, size)

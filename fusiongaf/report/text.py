@@ -23,7 +23,8 @@ def file_names(values: Iterable[Any]) -> dict[Any, str]:
 
 
 def _escaped(text: str) -> str:
-    unsafe = r"[^\w .+-]|^[. ]|[. ]$" + ("|^." if _DEVICES.fullmatch(text) else "")
+    """Percent-encodes what could make a path, a hidden file, a Windows device, or the name of a CSV beside it."""
+    unsafe = r"[^\w .+-]|^[. ]|[. ]$|\.(?=(?i:csv)$)" + ("|^." if _DEVICES.fullmatch(text) else "")
     return re.sub(unsafe, lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), text) or "%"
 
 
