@@ -30,11 +30,13 @@ from fusiongaf.storage import write_json
 
 TREES, LAYERS = 50, 2
 FIRST_CALL = """
-import numpy, fusiongaf
-X = numpy.random.default_rng(0).normal(size=(20, 50))
-fusiongaf.CascadeForestClassifier(max_layers=1).fit(X, numpy.arange(20) % 2).predict(X)
+import time, numpy
+from fusiongaf import CascadeForestClassifier
+X, start = numpy.random.default_rng(0).normal(size=(20, 50)), time.perf_counter()
+CascadeForestClassifier(max_layers=1).fit(X, numpy.arange(20) % 2).predict(X)
+print(time.perf_counter() - start)
 """
-ITS_LIBRARIES = "import numba, sklearn.tree; numba.njit(lambda: 0)()"
+ITS_LIBRARIES = "import numba, sklearn.tree; print(numba.njit(lambda: 0)())"
 
 
 def rivals(part: str, **options: Any) -> dict[str, Any]:
@@ -76,20 +78,22 @@ def race(part: str, sets: list[str], cores: int, seeds: int) -> Iterator[dict[st
 def start_up() -> Iterator[dict[str, Any]]:
     """A whole process that imports, fits and predicts: with an empty compiler cache, and then the median of five."""
 
-    def seconds(code: str) -> float:
+    def seconds(code: str) -> tuple[float, float]:
+        """The process's, and those that it prints: its own, without the imports."""
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
-        return time.perf_counter() - start
+        printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache})
+        return time.perf_counter() - start, float(printed)
 
     with tempfile.TemporaryDirectory() as cache:
-        first = seconds(FIRST_CALL)
-        later, floor = np.median([(seconds(FIRST_CALL), seconds(ITS_LIBRARIES)) for _ in range(5)], axis=0)
-    yield {"case": "start", "first_s": first, "later_s": later, "libraries_alone_s": floor} | versions()
+        first, _ = seconds(FIRST_CALL)
+        later, call, floor, _ = np.median([seconds(FIRST_CALL) + seconds(ITS_LIBRARIES) for _ in range(5)], axis=0)
+    row = {"case": "start", "first_s": first, "later_s": later, "later_call_s": call, "libraries_alone_s": floor}
+    yield row | versions()
 
 
 def growth(cores: int) -> Iterator[dict[str, Any]]:
     """The cascade on generated series of 128 samples. Memory is the peak of NumPy's and Python's, in a second fit."""
-    for count in (20, 500, 5000):
+    for count in (20, 200, 2000):
         data = two_patterns(count)
         model = fusiongaf.CascadeForestClassifier(max_layers=LAYERS, patience=None, n_jobs=cores, random_state=0)
         fit, predict, _ = timed(model, data, data)
