@@ -12,12 +12,12 @@ from .estimators.transformer import FusionTransformer as FusionTransformer
 from .imaging import Fusion as Fusion
 from .imaging import cross_recurrence_plot as cross_recurrence_plot
 from .imaging import fuse as fuse
+from .imaging import gadf as gadf
+from .imaging import gasf as gasf
 from .imaging import inverse_gasf as inverse_gasf
 from .imaging import joint_recurrence_plot as joint_recurrence_plot
 from .imaging import mtf as mtf
 from .imaging import multivariate_recurrence_plot as multivariate_recurrence_plot
-from .imaging import gadf as gadf
-from .imaging import gasf as gasf
 from .imaging import recurrence_plot as recurrence_plot
 from .report.gallery import plot_fields as plot_fields
 from .report.gallery import plot_gallery as plot_gallery

@@ -12,7 +12,7 @@ def _imaging(purpose: str) -> Any:
     return typer.Option(help=purpose, rich_help_panel="Imaging")
 
 
-def _threshold(text: str | None) -> float | str | None:
+def parse_threshold(text: str | None) -> float | str | None:
     if text is None or text in ("point", "distance"):
         return text
     try:
@@ -42,7 +42,7 @@ def image(
         "dimension": dimension,
         "time_delay": time_delay,
         "norm": norm,
-        "threshold": _threshold(threshold),
+        "threshold": parse_threshold(threshold),
         "percentage": percentage,
         "resize": resize,
         "data_range": data_range,

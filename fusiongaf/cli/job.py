@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from fusiongaf.cli.image import _threshold
+from fusiongaf.cli.image import parse_threshold
 from fusiongaf.cli.source import Source, as_flags
 
 Out = Annotated[Path, typer.Option(help="The run's folder. If it holds this run unfinished, the run resumes.")]
@@ -61,7 +61,7 @@ def with_network(command: Callable[..., None]) -> Callable[..., None]:
         if "fields" in options:
             options["fields"] = tuple(name.strip() for name in options["fields"].split(","))
         if "threshold" in options:
-            options["threshold"] = None if options["threshold"] == "none" else _threshold(options["threshold"])
+            options["threshold"] = None if options["threshold"] == "none" else parse_threshold(options["threshold"])
         command(options=options, **arguments)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -1,5 +1,6 @@
 """What users pass to an estimator as X and y, turned into a Split."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -35,7 +36,12 @@ def as_labelled(X: Any, y: Any = None, groups: Any = None) -> Split:
 
 def prepared_chunks(split: Split) -> Iterator[Prepared]:
     """The series, checked and filled. Windows come a few at a time, since together they can outgrow memory."""
-    return map(prepare, split.chunks() if split.windows and len(split) else [split])
+    filled = 0
+    for series in map(prepare, split.chunks() if split.windows and len(split) else [split]):
+        filled += series.filled
+        yield series
+    if filled:
+        warnings.warn(f"interpolated {filled} missing values.", stacklevel=2)
 
 
 def as_seed(random_state: Any) -> int | None:

@@ -1,6 +1,5 @@
 """`fuse` as a step of a scikit-learn pipeline."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fusiongaf.data import Split, prepare
-from fusiongaf.estimators.inputs import as_split, match_channels
+from fusiongaf.estimators.inputs import as_split, match_channels, prepared_chunks
 from fusiongaf.imaging import fuse
 
 _DTYPES = {"float16": torch.float16, "float32": torch.float32, "float64": torch.float64}
@@ -74,7 +73,7 @@ class FusionTransformer(TransformerMixin, BaseEstimator):
         """Note the channels and, if asked, learn their ranges."""
         split = as_split(X)
         data_range = learn_range(split) if self._learns() else self.data_range
-        self._fuse(np.empty((0, *split.shape[1:])), None, data_range)  # bad options fail here
+        self._fuse(np.empty((0, *split.shape[1:])), np.empty(0), data_range)  # bad options fail here
         self.channels_, self.data_range_ = list(split.channels), data_range
         return self
 
@@ -82,11 +81,10 @@ class FusionTransformer(TransformerMixin, BaseEstimator):
         """The images. Only a learned range needs `fit` first."""
         check_is_fitted(self)
         split = as_split(X)
-        series = prepare(match_channels(split, self.channels_) if hasattr(self, "channels_") else split)
-        if series.filled:
-            warnings.warn(f"interpolated {series.filled} missing values.", stacklevel=3)
-        lengths = series.lengths if series.lengths.min() < series.X.shape[2] else None
-        images = self._fuse(series.X, lengths, self.data_range_ if self._learns() else self.data_range)
+        chunks = prepared_chunks(match_channels(split, self.channels_) if hasattr(self, "channels_") else split)
+        data_range = self.data_range_ if self._learns() else self.data_range
+        parts = [self._fuse(series.X, series.lengths, data_range) for series in chunks]
+        images = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return images.reshape(len(images), -1) if self.flatten else images
 
     def _learns(self) -> bool:
@@ -94,11 +92,12 @@ class FusionTransformer(TransformerMixin, BaseEstimator):
             raise ValueError(f"data_range must be None, 'learn' or (low, high); got {self.data_range!r}.")
         return isinstance(self.data_range, str)
 
-    def _fuse(self, X: np.ndarray, lengths: np.ndarray | None, data_range: Any) -> np.ndarray:
+    def _fuse(self, X: np.ndarray, lengths: np.ndarray, data_range: Any) -> np.ndarray:
         options = {name: getattr(self, name) for name in _PASSED_ON}
         if (name := np.dtype(self.dtype).name) not in _DTYPES:
             raise ValueError(f"dtype must be one of {', '.join(_DTYPES)}; got {name}.")
-        return fuse(X, lengths=lengths, data_range=data_range, dtype=_DTYPES[name], **options).numpy()
+        unequal = lengths if (lengths < X.shape[2]).any() else None
+        return fuse(X, lengths=unequal, data_range=data_range, dtype=_DTYPES[name], **options).numpy()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -105,3 +105,12 @@ def test_importances_find_the_channel_and_the_stretch_that_matter(model):
     for values in importances.values():
         assert values.shape == (2, 200) and values.sum() == pytest.approx(1)
         assert values[1, 20:30].mean() > 2 * max(values[0].mean(), values[1, 150:].mean())
+
+
+def test_filled_gaps_are_counted_in_fit_and_predict():
+    X = np.random.default_rng(0).normal(size=(8, 12))
+    X[0, 3], X[5, 4:6], X[6, 9:] = np.nan, np.nan, np.nan  # the last is a shorter series, not a gap
+    with pytest.warns(UserWarning, match="interpolated 3 missing"):
+        model = ShapeletForestClassifier(2, random_state=0).fit(X, np.arange(8) % 2)
+    with pytest.warns(UserWarning, match="interpolated 1 missing"):
+        model.predict(X[:2])
