@@ -59,6 +59,23 @@ def _samples(x: Any, given: dict[str, Any], request: Request) -> tuple[Series, R
     return *inputs.as_batch(x[None] if x.ndim == 2 else x, lengths, given["data_range"], request), x.shape[:-2]
 
 
+def _centred(series: Series, request: Request, norm: str) -> Tensor:
+    """The channels without offsets that would cost the others digits; if asked, over the largest distance."""
+    values, lengths, bounds, _ = series
+    if values.dtype == torch.float32 and lengths is None and bounds is None and request.rule != "normalized":
+        # The table holds float32 samples exactly. Only a stuck channel can be so far off that squares underflow.
+        low, high = values.detach().amin(-1, keepdim=True), values.detach().amax(-1, keepdim=True)
+        return values - low * (low == high)
+    cleaned = clean(series)
+    scale, origin = unit_frame(cleaned)
+    values = cleaned.values - origin / scale
+    if request.rule == "normalized":
+        spans = (cleaned.high - cleaned.low).repeat(1, request.dimension, 1)
+        largest = torch.linalg.vector_norm(spans, {"l1": 1, "l2": 2, "linf": torch.inf}[norm], 1, keepdim=True)
+        values = values / largest.masked_fill(largest == 0, 1)
+    return values.masked_fill(cleaned.bad, torch.nan)
+
+
 def multivariate_recurrence_plot(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
     """The plot in which a state holds every channel at one time: `(..., d, n)` to `(..., size, size)`, for d up to 256.
 
@@ -70,22 +87,18 @@ def multivariate_recurrence_plot(x: SeriesLike, size: int | None = None, **optio
     if (channels := series.values.shape[1]) > MOST_CHANNELS:
         raise ValueError(f"a state holds at most {MOST_CHANNELS} channels, got {channels}. {inputs.TIME_IS_LAST}")
     series = backends.resize(portable, series, request)[1]
-    cleaned = clean(series)
-    scale, origin = unit_frame(cleaned)
-    values = cleaned.values - origin / scale  # each channel's offset would cost the others digits
-    if request.rule == "normalized":
-        spans = (cleaned.high - cleaned.low).repeat(1, request.dimension, 1)
-        largest = torch.linalg.vector_norm(spans, {"l1": 1, "l2": 2, "linf": torch.inf}[given["norm"]], 1, keepdim=True)
-        values, request = values / largest.masked_fill(largest == 0, 1), request._replace(rule="raw")
-    values = values.masked_fill(cleaned.bad, torch.nan)
+    values = _centred(series, request, given["norm"])
 
     # Laid end to end, the components are one series whose delay is their length.
     count, components = values.shape[-1] - request.reach, channels * request.dimension
     delayed = [values.narrow(-1, k * request.time_delay, count) for k in range(request.dimension)]
     values = (torch.cat(delayed, 1) if request.reach else values).flatten(1)[:, None]
-    lengths = None if series.lengths is None else cleaned.lengths.flatten() - request.reach + (components - 1) * count
+    lengths = (
+        None if series.lengths is None else own_lengths(series)[0].flatten() - request.reach + (components - 1) * count
+    )
     norm = given["norm"] if components > 1 else request.norm
-    request = request._replace(dimension=components, time_delay=count, norm=norm, paa=False)
+    rule = request.rule if request.binary else "raw"
+    request = request._replace(dimension=components, time_delay=count, norm=norm, rule=rule, paa=False)
     return operator.paint(Series(values, lengths, None, request.shortest), request, leading, given["out"])
 
 

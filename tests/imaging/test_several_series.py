@@ -85,6 +85,15 @@ def test_multivariate(device, rule, channels, size, options):
         oracle.assert_between(plot, *multivariate(sample, size, **options, **rule))
 
 
+@pytest.mark.parametrize("rule", RULES, ids=str)
+def test_multivariate_in_float32_with_offsets_and_a_stuck_channel(device, rule):
+    x = (walks(2, 4, 33).round() + torch.tensor([0, 101325, -7, 9.97e36])[:, None]).float()
+    x[1, 2, 5] = torch.inf
+    good, bad = multivariate_recurrence_plot(x.to(device), 17, **rule)
+    oracle.assert_between(good, *multivariate(x[0].double().numpy(), 17, **rule))
+    assert bad.isnan().all()
+
+
 def test_multivariate_at_its_channel_limit(device):
     x = walks(256, 12)
     oracle.assert_between(multivariate_recurrence_plot(x.to(device), 8), *multivariate(x.numpy(), 8))
