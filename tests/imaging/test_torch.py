@@ -119,9 +119,12 @@ def test_export_keeps_the_operator_and_its_gradient(strict):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("trace", [lambda f, x: make_fx(f)(x), torch.jit.trace], ids=["make_fx", "jit"])
-def test_tracers_record_the_call(trace):
-    traced, x = trace(lambda x: fuse(x, 5), series()), series()
+@pytest.mark.parametrize("tracer", ["make_fx", "jit"] if hasattr(torch.jit, "trace") else ["make_fx"])
+def test_tracers_record_the_call(tracer):
+    def image(x):
+        return fuse(x, 5)
+
+    traced, x = torch.jit.trace(image, series()) if tracer == "jit" else make_fx(image)(series()), series()
     assert_close(traced(x), fuse(x, 5))
 
 
