@@ -8,6 +8,9 @@
 #include "select.h"
 #include "series.h"
 
+// Rounding must not split a tie at a threshold. These equal their namesakes in backends/interface.py.
+constexpr double TIE_SHARE = 0x1p-18, WIDE_TIE_SHARE = 0x1p-22, WIDE_SCALE = 0x1p-24;
+
 // Vectors that straddle no cache line, and no zeroing: every user writes before it reads.
 class Buffer {
   float* data;
@@ -125,8 +128,7 @@ class Tabulator {
     if (request.binary()) {
       double limit =
           request.rule == FIXED ? request.level * frame.scale : selector.threshold(series, frame, request, threads);
-      // Rounding must not split a tie: neither in the sum, nor in whole numbers too far apart for float32.
-      limit = limit * (1 + 0x1p-18) + (series.wide && frame.scale <= 0x1p-24 ? 0x1p-22 : 0);
+      limit = limit * (1 + TIE_SHARE) + (series.wide && frame.scale <= WIDE_SCALE ? WIDE_TIE_SHARE : 0);
       table.limit = float(request.norm == L2 ? limit * limit : limit);
       table.gain = 1;
     } else {

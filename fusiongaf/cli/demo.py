@@ -14,9 +14,10 @@ def demo(out: Annotated[Path, typer.Option(help="Where to save the picture.")] =
 
     from fusiongaf import FusionClassifier, fuse, plot_gallery
     from fusiongaf.data import two_patterns
+    from fusiongaf.training.devices import find_device
 
     split = two_patterns(512)
-    x = torch.from_numpy(split.X).to("cuda" if torch.cuda.is_available() else "cpu")
+    x = torch.from_numpy(split.X).to(find_device("auto"))
     # Reading one pixel waits for the device. The best of a few calls leaves out the first one's compile.
     seconds = min(timeit.repeat(lambda: fuse(x)[-1, -1, -1, -1].item(), number=1, repeat=20))
     typer.echo(f"Fused {len(x)} series into 3 x 64 x 64 images on {x.device}: {len(x) / seconds:,.0f} series/s.")

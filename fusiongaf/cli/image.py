@@ -5,20 +5,12 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from fusiongaf.cli.source import Source, as_flags, with_source
+from fusiongaf.cli.job import load_with_notes, note, parse_threshold
+from fusiongaf.cli.source import Source, with_source
 
 
 def _imaging(purpose: str) -> Any:
     return typer.Option(help=purpose, rich_help_panel="Imaging")
-
-
-def parse_threshold(text: str | None) -> float | str | None:
-    if text is None or text in ("point", "distance"):
-        return text
-    try:
-        return float(text)
-    except ValueError:
-        raise typer.BadParameter(f"--threshold takes a number, point or distance; got {text!r}.") from None
 
 
 @with_source
@@ -47,13 +39,11 @@ def image(
         "resize": resize,
         "data_range": data_range,
     }
-    dataset = source.load()
-    for note in dict.fromkeys(note for split in dataset.splits.values() for note in split.notes):
-        typer.echo(f"note: {as_flags(note)}", err=True)
+    dataset = load_with_notes(source)
 
     from fusiongaf.report.export import export_images
 
     written = export_images(dataset, out, size, device=device, **options)
     if written.filled:
-        typer.echo(f"note: interpolated {written.filled} missing values.", err=True)
+        note(f"interpolated {written.filled} missing values.")
     typer.echo(f"Wrote the images of {written.series} series to {out}, listed in {written.index}.")

@@ -1,16 +1,18 @@
-"""What `train` and `search` share: the options of the classifier, and a run from DATA to its folder."""
+"""What the commands share: notes, the options of the classifier, and a run from DATA to its folder."""
 
 import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from fusiongaf.cli.image import parse_threshold
 from fusiongaf.cli.source import Source, as_flags
+
+if TYPE_CHECKING:
+    from fusiongaf.data import Dataset
 
 Out = Annotated[Path, typer.Option(help="The run's folder. If it holds this run unfinished, the run resumes.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another run in that folder.")]
@@ -40,6 +42,15 @@ _NETWORK_OPTIONS: dict[str, tuple[Any, str]] = {
 }
 _NAMES = {flag.split("/")[0][2:].replace("-", "_"): flag for flag in _NETWORK_OPTIONS}
 _REMEMBERED = ("label", "group", "time", "columns", "max_gap")
+
+
+def parse_threshold(text: str | None) -> float | str | None:
+    if text is None or text in ("point", "distance"):
+        return text
+    try:
+        return float(text)
+    except ValueError:
+        raise typer.BadParameter(f"--threshold takes a number, point or distance; got {text!r}.") from None
 
 
 def with_network(command: Callable[..., None]) -> Callable[..., None]:
@@ -86,6 +97,13 @@ def note(message: object) -> None:
     typer.echo(f"note: {as_network_flags(as_flags(str(message)))}", err=True)
 
 
+def load_with_notes(source: Source) -> "Dataset":
+    dataset = source.load()
+    for text in dict.fromkeys(text for split in dataset.splits.values() for text in split.notes):
+        note(text)
+    return dataset
+
+
 class Job:
     """Reads DATA, sets the test series apart, and opens the run's folder."""
 
@@ -97,9 +115,7 @@ class Job:
         from fusiongaf.report.run import Run
         from fusiongaf.storage import fingerprint
 
-        dataset = source.load()
-        for text in dict.fromkeys(text for split in dataset.splits.values() for text in split.notes):
-            note(text)
+        dataset = load_with_notes(source)
         if dataset.train.y is None:
             raise ValueError(f"{source.data} has no labels. In a table, name their column with --label.")
         self.train, self.source = dataset.train, source

@@ -49,7 +49,7 @@ class Fusion(nn.Module):
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         # Moves data_range and does not cast it: half precision would round 101325 and 101326 together.
         ends = self.data_range
-        super()._apply(fn, recurse) if ends is None else super()._apply(lambda t: t if t is ends else fn(t), recurse)
+        super()._apply(lambda tensor: tensor if tensor is ends else fn(tensor), recurse)
         if ends is not None:
             device = self.pixel.device
             self.data_range = fn(ends) if ends.is_meta else ends.to(widest_float(device)).to(device)

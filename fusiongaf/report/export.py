@@ -19,6 +19,7 @@ from fusiongaf.data import Dataset, Split, prepare
 from fusiongaf.imaging import fuse
 from fusiongaf.report.pictures import to_pictures
 from fusiongaf.report.text import csv_cell, file_names
+from fusiongaf.training.devices import find_device
 
 _CHUNK_VALUES = 1 << 22
 
@@ -39,9 +40,7 @@ def export_images(dataset: Dataset, out: Path, size: int, *, device: str, fields
     for path in (out, index):
         if path.exists() and (as_array or not path.is_dir() or any(path.iterdir())):
             raise FileExistsError(f"{path} already exists. Remove it, or name a new place.")
-    if device == "cuda" and not torch.cuda.is_available():
-        raise ValueError("device 'cuda' was asked for, but torch finds no GPU.")
-    device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+    painter = find_device(device)
     for split in dataset.splits.values():  # bad options fail before anything is made
         fuse(torch.empty(0, *split.shape[1:]), size, fields=fields, **options)
 
@@ -68,7 +67,7 @@ def export_images(dataset: Dataset, out: Path, size: int, *, device: str, fields
                     chunk = split[first : first + count]
                     ready = prepare(chunk)
                     images = fuse(
-                        torch.tensor(ready.X, device=device), size, fields=fields, lengths=ready.lengths, **options
+                        torch.tensor(ready.X, device=painter), size, fields=fields, lengths=ready.lengths, **options
                     )
                     for i, places in enumerate(write(part, first, chunk, images)):
                         facts = ("" if c is None else csv_cell(c[i]) for c in (chunk.y, chunk.groups, chunk.starts))

@@ -84,7 +84,7 @@ class SeriesNetwork(nn.Module):
                 gain, shift = (part[:, None, None].to(dtype) for part in (gain, shift))
                 inputs: list[Tensor | None] = [torch.addcmul(shift, self.images(x, lengths, dtype), gain)]
             else:
-                shape = moments(x, lengths)
+                shape = moments(x, lengths) if augment else spread
                 inputs = [(_standardised(shape) * gain[:, None]).to(dtype), shape.present]
         with sdpa_kernel(_ATTENTION):
             logits = self.network(*inputs).float().view(len(x), self.setup.n_classes, -1)
