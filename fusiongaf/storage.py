@@ -75,6 +75,11 @@ def read_model(path: PathLike) -> tuple[Settings, Arrays]:
     return json.loads(text, object_hook=_decode), arrays
 
 
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays whose names begin so, without that beginning."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
 def fingerprint(text: str, arrays: Mapping[str, np.ndarray]) -> str:
     """The SHA-256 of some text and of arrays' names, types, shapes and values."""
     digest = hashlib.sha256(text.encode())

@@ -1,7 +1,7 @@
 """Files and archives to arrays; validation, gap filling, label encoding and splitting."""
 
 from fusiongaf.data.dataset import Dataset, Split
-from fusiongaf.data.generated import motions, two_patterns
+from fusiongaf.data.generated import bearings, motions, two_patterns
 from fusiongaf.data.loading import load
 from fusiongaf.data.splitting import HoldOut, hold_out
 from fusiongaf.data.summary import summarize
@@ -12,6 +12,7 @@ __all__ = [
     "HoldOut",
     "Prepared",
     "Split",
+    "bearings",
     "encode_labels",
     "hold_out",
     "load",

@@ -16,7 +16,7 @@ _NOISE = 0.3  # of a channel's deviation
 
 
 def saliency(model: SeriesNetwork, series: Prepared, batch_size: int) -> np.ndarray:
-    batches = SeriesSet(series).in_order(batch_size, model.eval().gain.device)
+    batches = SeriesSet(series).in_order(max(1, batch_size // model.setup.votes), model.eval().gain.device)
     found = torch.cat([_drives(model, batch) for batch in batches]).cpu().numpy()
     shares = np.zeros(series.X.shape, np.float32)
     shares[..., : found.shape[2]] = found
@@ -46,5 +46,5 @@ def _drives(model: SeriesNetwork, batch: Batch) -> Tensor:
     drives = (slopes * spread.centred).clamp(min=0)
     # An image smaller than its series reads only some samples, so each shares its part with those that it stands for.
     lengths = [x.shape[2]] * len(x) if batch.lengths is None else batch.lengths.tolist()
-    reaches = [length // model.setup.size if model.setup.imaged else 0 for length in lengths]
+    reaches = [(model.setup.crop or length) // model.setup.size if model.setup.imaged else 0 for length in lengths]
     return torch.stack([avg_pool1d(row, 2 * reach + 1, 1, reach) for row, reach in zip(drives, reaches, strict=True)])

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from dataclasses import fields as fields_of
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,15 +13,18 @@ import torch
 
 from fusiongaf.data import Prepared, Split, encode_labels
 from fusiongaf.data.validation import class_weights
+from fusiongaf.estimators.audition import LONG, Audition
 from fusiongaf.estimators.base import SeriesClassifier
 from fusiongaf.estimators.explanation import saliency
 from fusiongaf.estimators.inputs import as_labelled, as_seed, match_channels, prepared_chunks
-from fusiongaf.storage import Arrays, PathLike, Settings
+from fusiongaf.storage import Arrays, PathLike, Settings, under
 from fusiongaf.training.batches import SeriesSet
+from fusiongaf.training.checkpoint import read_checkpoint
 from fusiongaf.training.devices import find_device, seeded
 from fusiongaf.training.loop import Fit, Job, infer
 from fusiongaf.training.model import SeriesNetwork
 from fusiongaf.training.recipes import Setup, settle, whole
+from fusiongaf.training.views import VIEWS
 
 
 class FusionClassifier(SeriesClassifier):
@@ -51,6 +55,10 @@ class FusionClassifier(SeriesClassifier):
         weigh_channels: Learn a weight for each field of each channel.
         learning_rate: The peak rate.
         weight_decay: AdamW's.
+        view: Image each series "whole", or let its "crops" or those of its "envelope" vote. In the tuned recipe,
+            "auto" chooses on held-out training series if they have 1024 samples or more, and is otherwise "whole".
+        crop: Samples in each crop. By default it is chosen as the view is.
+        votes: Crops of a series that vote on its label. By default, enough to cover it twice, up to 32.
         cuda_graph: Replay the step as a graph on a CUDA GPU. Turn it off for a backbone that cannot be captured.
         verbose: Show a progress bar on a terminal.
 
@@ -58,11 +66,13 @@ class FusionClassifier(SeriesClassifier):
         setup_: Every setting of the network, the imaging and the optimiser.
         network_: A torch module from series to log-probabilities.
         history_: "loss" for each epoch; with a validation set, also "validation_loss" and "validation_accuracy".
+        view_scores_: The "view", "crop", held-out "accuracy" and "loss" of each view that was tried.
         channel_weights_: (channels, fields), summing to 1; None without `weigh_channels`.
     """
 
     network_: SeriesNetwork
     history_: dict[str, np.ndarray]
+    view_scores_: list[dict[str, Any]]
 
     def __init__(
         self,
@@ -88,6 +98,9 @@ class FusionClassifier(SeriesClassifier):
         weigh_channels: bool = False,
         learning_rate: float | None = None,
         weight_decay: float | None = None,
+        view: Literal["auto", "whole", "crops", "envelope"] = "auto",
+        crop: int | None = None,
+        votes: int | None = None,
         cuda_graph: bool = True,
         verbose: bool = True,
     ) -> None:
@@ -98,6 +111,7 @@ class FusionClassifier(SeriesClassifier):
         self.threshold, self.percentage, self.resize = threshold, percentage, resize
         self.sample_range, self.levels, self.weigh_channels = sample_range, levels, weigh_channels
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
+        self.view, self.crop, self.votes = view, crop, votes
         self.cuda_graph, self.verbose = cuda_graph, verbose
 
     def fit(self, X: Any, y: Any = None, *, validation: Any = None, checkpoint: PathLike | None = None) -> Self:
@@ -111,28 +125,50 @@ class FusionClassifier(SeriesClassifier):
             FloatingPointError: The loss is not finite.
             OSError: The pretrained weights cannot be had.
         """
-        path = None if checkpoint is None else Path(checkpoint).expanduser()
-        return self._fit_checked(as_labelled(X, y), validation=validation, checkpoint=path)
+        return self._fit_checked(as_labelled(X, y), validation=validation, checkpoint=checkpoint)
 
-    def _fit(self, split: Split, codes: np.ndarray, validation: Any = None, checkpoint: Path | None = None) -> None:
+    def _fit(self, split: Split, codes: np.ndarray, validation: Any = None, checkpoint: PathLike | None = None) -> None:
+        checkpoint = None if checkpoint is None else Path(checkpoint).expanduser()
         device, train = find_device(self.device), SeriesSet(split, codes)
+        graphed, length = self.cuda_graph and device.type == "cuda", train.typical_length
+        settled = partial(self._settle, split.shape[1], len(self.classes_), length)
         job = Job(
-            self._settle(split.shape[1], len(self.classes_), train.typical_length),
+            settled(),
             os.fspath(self.pretrained) if isinstance(self.pretrained, os.PathLike) else self.pretrained,
             None if self.epochs is None else whole("epochs", self.epochs, 1),
             whole("batch_size", self.batch_size, 2),
             class_weights(self.class_weight, self.classes_, codes),
             as_seed(self.random_state),
         )
-        fit = Fit(job, train, None if validation is None else self._validation_set(validation), device, checkpoint)
-        self.history_ = fit.run(graphed=self.cuda_graph and device.type == "cuda", verbose=self.verbose)
-        self.network_ = fit.model
+        held_out = None if validation is None else self._validation_set(validation)
+        if views := self._open_views(job.setup, length):
+            if checkpoint is not None and checkpoint.exists():
+                saved = read_checkpoint(checkpoint)
+                chosen, scores = saved["hyper_parameters"], saved["fusiongaf"].get("view_scores", [])
+            else:
+                audition = Audition(settled, job, split, codes, device)
+                chosen = audition.choose(views, self.crop, length, graphed=graphed, verbose=self.verbose).row
+                scores = [hearing.row for hearing in audition.hearings]
+            setup = settled(view=chosen.get("view", "whole"), crop=chosen.get("crop"))
+            job = replace(job, setup=setup, asked_view=(self.view, self.crop), view_scores=scores)
+        fit = Fit(job, train, held_out, device, checkpoint)
+        self.history_ = fit.run(graphed=graphed, verbose=self.verbose)
+        self.network_, self.view_scores_ = fit.model, job.view_scores
         if checkpoint is not None:
             checkpoint.unlink(missing_ok=True)
 
-    def _settle(self, n_channels: int, n_classes: int, length: int) -> Setup:
+    def _settle(self, n_channels: int, n_classes: int, length: int, **chosen: Any) -> Setup:
+        """A view that is still to be chosen stands as "whole"."""
         options = {field.name: getattr(self, field.name) for field in fields_of(Setup) if hasattr(self, field.name)}
-        return settle(n_channels=n_channels, n_classes=n_classes, length=length, **options)
+        if self.view == "auto" or (self.view in VIEWS and self.crop is None):
+            options |= {"view": "whole", "crop": None}
+        return settle(n_channels=n_channels, n_classes=n_classes, length=length, **options | chosen)
+
+    def _open_views(self, setup: Setup, length: int) -> tuple[str, ...]:
+        """The views to choose among, or none if nothing is left to choose."""
+        if self.view != "auto":
+            return (self.view,) if self.view != "whole" and self.crop is None else ()
+        return VIEWS if self.crop is not None or (length >= LONG and setup.imaged and setup.tuned) else ()
 
     def _validation_set(self, validation: Any) -> SeriesSet:
         if not (isinstance(validation, Split) or (isinstance(validation, tuple | list) and len(validation) == 2)):
@@ -170,13 +206,12 @@ class FusionClassifier(SeriesClassifier):
 
     def _export(self) -> tuple[Settings, Arrays]:
         arrays = {f"network.{name}": value.numpy(force=True) for name, value in self.network_.state_dict().items()}
-        return {"setup": asdict(self.setup_)}, arrays | {f"history.{name}": v for name, v in self.history_.items()}
+        arrays |= {f"history.{name}": values for name, values in self.history_.items()}
+        return {"setup": asdict(self.setup_), "view_scores": self.view_scores_}, arrays
 
     def _restore(self, settings: Settings, arrays: Arrays) -> None:
-        def under(prefix: str) -> Arrays:
-            return {name.removeprefix(prefix): value for name, value in arrays.items() if name.startswith(prefix)}
-
         with seeded(0, torch.device("cpu")):
             self.network_ = SeriesNetwork(Setup(**settings["setup"])).eval()
-        self.network_.load_state_dict({name: torch.from_numpy(value) for name, value in under("network.").items()})
-        self.history_ = under("history.")
+        weights = under("network.", arrays)
+        self.network_.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+        self.history_, self.view_scores_ = under("history.", arrays), settings.get("view_scores", [])

@@ -9,7 +9,7 @@ import numpy as np
 from fusiongaf.data import Prepared
 from fusiongaf.forest.forest import KINDS, Forest, Growth, in_threads, require
 from fusiongaf.forest.series import Inputs, Scaling
-from fusiongaf.storage import Arrays, Settings
+from fusiongaf.storage import Arrays, Settings, under
 
 Layer: TypeAlias = list[Forest]
 
@@ -83,8 +83,7 @@ class Cascade:
             cascade.layers.append([])
             for place, name in enumerate(names):
                 require(name in KINDS, f"there is no forest {name!r}")
-                prefix = f"{depth}.{place}."
-                own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+                own = under(f"{depth}.{place}.", arrays)
                 cascade.layers[depth].append(Forest.restore(name, own, example, classes))
             example = cascade._next(example, np.zeros((1, len(names), classes)))
         return cascade

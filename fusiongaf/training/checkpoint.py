@@ -26,7 +26,8 @@ def write_checkpoint(path: Path, model: SeriesNetwork, optimizer: torch.optim.Op
         torch.save(checkpoint, partial)
 
 
-def read_checkpoint(path: Path, fingerprint: str) -> dict[str, Any]:
+def read_checkpoint(path: Path, fingerprint: str | None = None) -> dict[str, Any]:
+    """Given a `fingerprint`, it refuses the checkpoint of any other run."""
     try:
         with zipfile.ZipFile(path) as archive:
             if member := archive.testzip():  # torch.load reads no checksum
@@ -34,7 +35,8 @@ def read_checkpoint(path: Path, fingerprint: str) -> dict[str, Any]:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError) as error:
         raise ValueError(f"{path} is damaged, or is not a checkpoint. Remove it to start again.") from error
-    if not isinstance(checkpoint, dict) or checkpoint.get("fusiongaf", {}).get("fingerprint") != fingerprint:
+    run = checkpoint.get("fusiongaf") if isinstance(checkpoint, dict) else None
+    if run is None or fingerprint not in (None, run["fingerprint"]):
         raise ValueError(f"{path} comes from other data or settings. Remove it to start again, or name another file.")
     return checkpoint
 

@@ -5,8 +5,9 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,6 +42,10 @@ class Job:
     batch_size: int
     class_weight: tuple[float, ...]
     seed: int | None
+    asked_view: tuple[str, int | None] | None = None
+    """The user's `view` and `crop`, if they left something to choose."""
+    view_scores: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """How it was chosen. A checkpoint keeps them, so a resumed run need not choose again."""
 
 
 class Fit:
@@ -159,7 +164,7 @@ class Fit:
     def _save(self, path: Path) -> None:
         self._checked_loss()
         run = {"fingerprint": self.fingerprint, "seed": self.seed, "losses": self.losses, "scores": self.scores}
-        write_checkpoint(path, self.model, self.optimizer, self.done, run)
+        write_checkpoint(path, self.model, self.optimizer, self.done, run | {"view_scores": self.job.view_scores})
 
 
 @torch.no_grad()

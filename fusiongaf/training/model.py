@@ -9,16 +9,20 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import cross_entropy
 
 from fusiongaf.imaging import fuse
+from fusiongaf.imaging.backends.interface import widest_float
 from fusiongaf.networks import build_network
 from fusiongaf.training.batches import Batch
 from fusiongaf.training.levels import Levels
 from fusiongaf.training.recipes import Setup
 from fusiongaf.training.series import Moments, moments, stretch, warp
+from fusiongaf.training.views import condense, cut
 
 # cuDNN's attention is left out: in bfloat16 under a CUDA graph it has given NaN.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Adam moves a parameter by about its rate each step, too little for a softmax to tell planes apart.
 _WEIGHING_PACE = 10
+_PACE_SPREAD = 0.03  # How much faster or slower an envelope is replayed in training: machines do not keep one speed.
+_CROPS_AT_ONCE = 64
 
 
 class SeriesNetwork(nn.Module):
@@ -69,13 +73,38 @@ class SeriesNetwork(nn.Module):
 
     def _logits(self, x: Tensor, lengths: Tensor | None, augment: float = 0) -> Tensor:
         """(B, classes, members)."""
-        device = x.device.type
+        setup, device = self.setup, x.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else self.gain.dtype
         x = self._checked(x)
+        count = len(x)
         with torch.autocast(device, enabled=False):
             spread = moments(x, lengths)
             by_level = None if self.levels is None else self.levels(spread.mean, spread.variance, augment)
-            x = warp(x, lengths, spread, augment) if augment else x
+            if setup.crop is None:
+                parts = [(warp(x, lengths, spread, augment) if augment else x, lengths)]
+            else:
+                crops = self._crops(x, lengths, None if self.training else setup.votes, augment)
+                parts = [(part, None) for part in crops.split(max(count, _CROPS_AT_ONCE))]
+        logits = torch.cat([self._look(*part, dtype) for part in parts])
+        if setup.crop is not None:
+            logits = logits.unflatten(0, (count, -1)).mean(1)  # the vote
+        return logits if by_level is None else logits + by_level[..., None]
+
+    def _crops(self, x: Tensor, lengths: Tensor | None, votes: int | None, augment: float = 0) -> Tensor:
+        """(B × votes, d, about 2 × size), spread evenly over each series; or, with no `votes`, one at random."""
+        assert self.setup.crop is not None
+        envelope, count = self.setup.view == "envelope", len(x)
+        if votes is None:
+            places = torch.rand(count, 1, device=x.device)
+        else:
+            places = torch.linspace(0 if votes > 1 else 0.5, 1, votes, device=x.device).expand(count, -1)
+        pace = (torch.randn(count, 1, 1, device=x.device) * _PACE_SPREAD * augment).exp() if envelope and augment else 1
+        crops = cut(x, lengths, self.setup.crop, places, pace).to(widest_float(x.device))
+        return condense(crops, self.setup.size, self.setup.view).flatten(0, 1)
+
+    def _look(self, x: Tensor, lengths: Tensor | None, dtype: torch.dtype) -> Tensor:
+        """The network's own logits, (B, classes, members)."""
+        with torch.autocast(x.device.type, enabled=False):
             gain, shift = self.gain, self.shift
             if (weights := self.channel_weights) is not None:
                 gain, shift = (part * weights.flatten() * weights.numel() for part in (gain, shift))
@@ -84,11 +113,10 @@ class SeriesNetwork(nn.Module):
                 gain, shift = (part[:, None, None].to(dtype) for part in (gain, shift))
                 inputs: list[Tensor | None] = [torch.addcmul(shift, self.images(x, lengths, dtype), gain)]
             else:
-                shape = moments(x, lengths) if augment else spread
+                shape = moments(x, lengths)
                 inputs = [(_standardised(shape) * gain[:, None]).to(dtype), shape.present]
         with sdpa_kernel(_ATTENTION):
-            logits = self.network(*inputs).float().view(len(x), self.setup.n_classes, -1)
-        return logits if by_level is None else logits + by_level[..., None]
+            return self.network(*inputs).float().view(len(x), self.setup.n_classes, -1)
 
     def _checked(self, x: Tensor) -> Tensor:
         x = x[:, None] if x.ndim == 2 else x
@@ -108,7 +136,8 @@ class SeriesNetwork(nn.Module):
             spreads.append(moments(x, batch.lengths)[:2])
             labels.append(batch.y)
             if self.setup.tuned and self.setup.imaged and len(planes) < 16:
-                planes.append(torch.stack(torch.var_mean(self.images(x, batch.lengths), (2, 3))))
+                seen = (x, batch.lengths) if self.setup.crop is None else (self._crops(x, batch.lengths, 1), None)
+                planes.append(torch.stack(torch.var_mean(self.images(*seen), (2, 3))))
         if planes:
             variances, means = torch.cat(planes, 1)
             self.gain.copy_((variances.mean(0) + means.var(0, correction=0)).sqrt().clamp(min=0.05).reciprocal())

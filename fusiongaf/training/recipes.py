@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from fusiongaf.imaging import Fusion
+from fusiongaf.training.views import SHORTEST_CROP, VIEWS
 
 
 class _Defaults(NamedTuple):
@@ -18,6 +19,7 @@ class _Defaults(NamedTuple):
     paper_rate: float
 
 
+_MOST_VOTES = 32
 _BACKBONE = _Defaults(128, 1500, 1e-4)
 _DEFAULTS = {
     "cnn": _Defaults(32, 800, 1e-4),
@@ -47,6 +49,9 @@ class Setup:
     augment: float
     learning_rate: float
     weight_decay: float
+    view: str = "whole"
+    crop: int | None = None
+    votes: int = 1
 
     @property
     def tuned(self) -> bool:
@@ -115,6 +120,9 @@ def settle(
     augment: bool | float | None = None,
     learning_rate: float | None = None,
     weight_decay: float | None = None,
+    view: str = "whole",
+    crop: int | None = None,
+    votes: int | None = None,
 ) -> Setup:
     """Check the options, which are `FusionClassifier`'s, and fill in the rest. `length` is a typical series'."""
     if recipe not in ("tuned", "paper"):
@@ -130,12 +138,15 @@ def settle(
     if sample_range is None:
         # At ±1 the sines vanish, so a two-valued series and its negative would have the same images.
         sample_range = (-0.95, 0.95) if tuned else (-1, 1)
-    dimension, time_delay = _embedding(dimension, time_delay, 4 if single else 2, length or math.inf)
+    size = whole("size", defaults.size if size is None else size, 2)
+    crop, votes = _cropping(view, crop, votes, length)
+    imaged_length = length or math.inf if crop is None else min(crop, 2 * size)
+    dimension, time_delay = _embedding(dimension, time_delay, 4 if single else 2, imaged_length)
     setup = Setup(
         str(network),
         int(n_channels),
         whole("n_classes", n_classes, 2),
-        whole("size", defaults.size if size is None else size, 2),
+        size,
         str(recipe),
         (fields,) if isinstance(fields, str) else tuple(map(str, fields)),
         dimension,
@@ -149,11 +160,30 @@ def settle(
         _amount("augment", augment, tuned),
         _amount("learning_rate", learning_rate, 1e-3 if tuned else defaults.paper_rate),
         _amount("weight_decay", weight_decay, 0.05 if tuned else 0),
+        str(view),
+        crop,
+        votes,
     )
     Fusion(**setup.imaging)  # refuses bad imaging options
     if setup.augment > 5:
         raise ValueError(f"augment is a multiple of the usual warp, at most 5; got {augment!r}.")
     return setup
+
+
+def _cropping(view: str, crop: int | None, votes: int | None, length: int | None) -> tuple[int | None, int]:
+    """By default, as many crops vote as cover a typical series when each overlaps half of the last."""
+    if view not in VIEWS:
+        raise ValueError(f"view must be one of {', '.join(VIEWS)}, or auto in a FusionClassifier; got {view!r}.")
+    if votes is not None:
+        whole("votes", votes, 1)
+    if view == "whole":
+        if crop is not None:
+            raise ValueError(f"crop={crop!r} needs view='crops' or view='envelope'.")
+        return None, 1
+    crop = whole("crop", crop, SHORTEST_CROP)
+    if length and crop > length:
+        raise ValueError(f"crop={crop} is longer than a typical series, which has {length} samples.")
+    return crop, int(votes or min(math.ceil(2 * length / crop) - 1 if length else _MOST_VOTES, _MOST_VOTES))
 
 
 def _embedding(dimension: int | None, time_delay: int | None, usual_delay: int, length: float) -> tuple[int, int]:

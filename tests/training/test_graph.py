@@ -69,6 +69,8 @@ def ragged(count):
         ("cnn-mha", {}, True),
         ("test_resnet", {"size": 16}, False),
         ("inception-time", {}, False),
+        ("cnn", {"view": "envelope", "crop": 20}, True),
+        ("cnn", {"view": "crops", "crop": 16}, False),
     ],
 )
 def test_replaying_the_step_gives_the_eager_weights(tape, network, options, narrow):
