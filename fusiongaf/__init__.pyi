@@ -2,6 +2,7 @@ from .data import Dataset as Dataset
 from .data import Split as Split
 from .data import load as load
 from .estimators.cascade import CascadeForestClassifier as CascadeForestClassifier
+from .estimators.ensemble import EnsembleClassifier as EnsembleClassifier
 from .estimators.forests import DrCIFClassifier as DrCIFClassifier
 from .estimators.forests import ProximityForestClassifier as ProximityForestClassifier
 from .estimators.forests import ShapeletForestClassifier as ShapeletForestClassifier

@@ -37,6 +37,9 @@ _NETWORK_OPTIONS: dict[str, tuple[Any, str]] = {
     "--threshold": (str, "A number, point, distance or none."),
     "--percentage": (float, "For the thresholds point and distance."),
     "--resize": (Literal["bilinear", "paa"], "Resize the field, or shorten the series."),
+    "--view": (Literal["auto", "whole", "crops", "envelope"], "How to look at long series. By default it is chosen."),
+    "--crop": (int, "Samples in each crop of a long series."),
+    "--votes": (int, "Crops that vote on each series."),
     "--device": (str, "auto, cpu, cuda, cuda:N or mps."),
     "--cuda-graph/--no-cuda-graph": (bool, "Replay the step as a graph on a GPU, as by default."),
 }
@@ -143,13 +146,16 @@ class Job:
 
     def finish(self, model: Any, **metrics: Any) -> None:
         """Score the model, write the results and say so."""
-        if hasattr(model, "history_"):
+        network = model.members_["network"] if hasattr(model, "members_") else model
+        if hasattr(network, "history_"):
             from fusiongaf.report.learning import plot_history
 
-            self.run.draw("learning_curve.png", plot_history(model.history_))
-            self.settings["setup"] = asdict(model.setup_) | {"epochs": len(model.history_["loss"])}
-            if model.channel_weights_ is not None:
-                metrics["channel_weights"] = dict(zip(model.channels_, model.channel_weights_, strict=True))
+            self.run.draw("learning_curve.png", plot_history(network.history_))
+            self.settings["setup"] = asdict(network.setup_) | {"epochs": len(network.history_["loss"])}
+            if network.channel_weights_ is not None:
+                metrics["channel_weights"] = dict(zip(model.channels_, network.channel_weights_, strict=True))
+            if network.view_scores_:
+                metrics["views"] = network.view_scores_
         else:
             from fusiongaf.report.cascade import plot_layers
 
@@ -159,4 +165,6 @@ class Job:
         self.run.finish(self.settings | about, scores | {"tested_on": self.tested_on} | metrics)
         if scores:
             typer.echo(f"Accuracy {scores['accuracy']:.4f} and macro-F1 {scores['macro_f1']:.4f} on {self.tested_on}.")
+        for name, own in scores.get("members", {}).items():
+            typer.echo(f"The {name} alone has accuracy {own['accuracy']:.4f} and macro-F1 {own['macro_f1']:.4f}.")
         typer.echo(f"Saved the model and its results in {self.run.folder}.")

@@ -32,6 +32,8 @@ def search(
     """Choose the image size on DATA's training series, refit and test. --size is then the size to beat."""
     if model == "cascade":
         raise typer.BadParameter("the cascade reads the raw series, so it has no size to search.")
+    if model == "ensemble":
+        raise typer.BadParameter("search the ensemble's network alone, then pass its size to train --model ensemble.")
     names = [name.strip().replace("-", "_") for name in also.split(",") if name.strip()]
     searching: dict[str, Any] = {"bounds": bounds, "trials": trials, "also": names, "cv": cv, "scoring": scoring}
     settings = {"command": "search", "model": model, "seed": seed, "jobs": jobs} | searching

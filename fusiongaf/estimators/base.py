@@ -109,9 +109,13 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """The whole classifier. `saving.unpack` undoes it, so one classifier can save others inside itself."""
         check_is_fitted(self)
         fitted, arrays = self._export()
-        name = next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("fusiongaf."))
         shared = {attribute: getattr(self, attribute) for attribute in SHARED}
-        return {"classifier": name, "params": self._saved_params(), "shared": shared, "fitted": fitted}, arrays
+        return self._identity() | {"shared": shared, "fitted": fitted}, arrays
+
+    def _identity(self) -> Settings:
+        """The class and its arguments, from which `saving.construct` makes an unfitted copy."""
+        name = next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("fusiongaf."))
+        return {"classifier": name, "params": self._saved_params()}
 
     def _conform(self, X: Any) -> Split:
         """New series with the model's channels in the model's order, or an error that says how they differ."""

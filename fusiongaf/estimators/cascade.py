@@ -1,7 +1,9 @@
 """The Time Series Cascade Forest as a scikit-learn classifier and transformer."""
 
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from numbers import Integral
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -70,7 +72,8 @@ class CascadeForestClassifier(TransformerMixin, ForestClassifier):
         forests = enumerate(self.cascade_.layers[-1], 1)
         return np.array([f"{i}_{forest.name}_{label}" for i, forest in forests for label in self.classes_], object)
 
-    def _fit(self, split: Split, codes: np.ndarray) -> None:
+    def _fit(self, split: Split, codes: np.ndarray, stop: Event | None = None) -> None:
+        """Another thread may set `stop`, which ends the fit with a CancelledError at the next tree."""
         names = list(self.forests) if np.ndim(self.forests) == 1 else []
         if not names or not all(name in KINDS for name in names):
             raise ValueError(f"forests must be a list of names from {', '.join(KINDS)}; got {self.forests!r}.")
@@ -80,9 +83,13 @@ class CascadeForestClassifier(TransformerMixin, ForestClassifier):
 
         scores, by_forest, best = [], [], 0
         with tqdm(desc="layer 1", unit="tree", disable=not self.verbose) as bar:
-            layers = self._grow(
-                split, codes, names, self.append_series, n_shapelets=self.n_shapelets, on_tree=bar.update
-            )
+
+            def on_tree() -> None:
+                if stop is not None and stop.is_set():
+                    raise CancelledError
+                bar.update()
+
+            layers = self._grow(split, codes, names, self.append_series, n_shapelets=self.n_shapelets, on_tree=on_tree)
             bar.reset(len(names) * self.n_estimators)
             for depth, vectors in enumerate(layers):
                 scores.append(np.mean(vectors.mean(axis=1).argmax(axis=1) == codes))

@@ -8,6 +8,7 @@ from fusiongaf.storage import Arrays, PathLike, Settings, read_model
 CLASSIFIERS = {
     "FusionClassifier": "fusion",
     "CascadeForestClassifier": "cascade",
+    "EnsembleClassifier": "ensemble",
     "ShapeletForestClassifier": "forests",
     "DrCIFClassifier": "forests",
     "ProximityForestClassifier": "forests",
@@ -26,14 +27,19 @@ def load_model(path: PathLike) -> SeriesClassifier:
 
 def unpack(settings: Settings, arrays: Arrays) -> SeriesClassifier:
     """Undo `SeriesClassifier._pack`."""
+    model = construct(settings)
+    for attribute in SHARED:
+        setattr(model, attribute, settings["shared"][attribute])
+    model._restore(settings["fitted"], arrays)
+    return model
+
+
+def construct(settings: Settings) -> SeriesClassifier:
+    """Undo `SeriesClassifier._identity`."""
     name = settings["classifier"]
     if name not in CLASSIFIERS:
         raise ValueError(f"the model is a {name}, which must come from a newer fusiongaf. Upgrade fusiongaf.")
     kind = getattr(importlib.import_module(f"fusiongaf.estimators.{CLASSIFIERS[name]}"), name)
     if unknown := sorted(settings["params"].keys() - kind._get_param_names()):
         raise ValueError(f"the model sets {unknown[0]}, which must come from a newer fusiongaf. Upgrade fusiongaf.")
-    model: SeriesClassifier = kind(**settings["params"])
-    for attribute in SHARED:
-        setattr(model, attribute, settings["shared"][attribute])
-    model._restore(settings["fitted"], arrays)
-    return model
+    return kind(**settings["params"])

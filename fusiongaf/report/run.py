@@ -56,6 +56,9 @@ class Run:
         if split.y is None:
             return {}
         scores = score_predictions(split.y, model.classes_, probabilities)
+        for name, votes in model.member_probabilities(split).items() if hasattr(model, "members_") else ():
+            own = score_predictions(split.y, model.classes_, votes)
+            scores.setdefault("members", {})[name] = {measure: own[measure] for measure in ("accuracy", "macro_f1")}
         self.draw(
             "confusion_matrix.png", plot_confusion(scores["confusion"], [row["label"] for row in scores["classes"]])
         )

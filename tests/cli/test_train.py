@@ -172,6 +172,19 @@ def test_the_cascade_trains_without_torch(tmp_path):
     assert run(*command, "--size", 8).exit_code == 2
 
 
+def test_the_ensemble_reports_each_member_and_predicts_from_its_file(tmp_path):
+    split, data = two_patterns(24, 16), tmp_path / "small.npz"
+    np.savez(data, X=split.X, y=split.y)
+    result = run("train", data, "--model", "ensemble", *QUICK[2:], "--out", tmp_path / "run")
+    assert "The network alone" in result.stdout and "The cascade alone" in result.stdout
+    assert set(json.loads((tmp_path / "run/metrics.json").read_text())["members"]) == {"network", "cascade"}
+    assert load_model(tmp_path / "run/model.safetensors").members_["network"].setup_.network == "cnn"
+    found = rows(run("predict", tmp_path / "run/model.safetensors", data).stdout)
+    for saved in rows((tmp_path / "run/predictions.csv").read_text()):
+        assert found[int(saved["series"])]["label"] == saved["label"]
+    assert run("train", data, "--network", "cnn", "--out", tmp_path / "other").exit_code == 2
+
+
 def test_a_search_resumes_and_leaves_a_model(tmp_path):
     command = (
         "search",

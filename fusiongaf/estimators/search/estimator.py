@@ -18,6 +18,7 @@ from tqdm.auto import tqdm
 
 from fusiongaf.data import Split
 from fusiongaf.estimators.base import SeriesClassifier
+from fusiongaf.estimators.foreign import fill_params
 from fusiongaf.estimators.fusion import FusionClassifier
 from fusiongaf.estimators.inputs import as_labelled, as_seed, as_split, prepared_chunks
 from fusiongaf.estimators.search.scoring import (
@@ -104,10 +105,10 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
         settings = {"estimator": [self.estimator, fit_params], "bounds or also": asdict(space)}
         store.claim({"data": split, **settings, "random_state": given_seed, "cv": folds, "scoring": self.scoring})
 
-        estimator = _with(clone(self.estimator), "random_state", seed if given_seed is None else given_seed, None)
+        estimator = fill_params(clone(self.estimator), "random_state", seed if given_seed is None else given_seed, None)
         series = split if isinstance(estimator, SeriesClassifier) else split.X if isinstance(X, Split) else X
         examiner = Examiner(
-            _with(clone(estimator), "verbose", False, True), space, series, split.y, folds, scorer, fit_params
+            fill_params(clone(estimator), "verbose", False, True), space, series, split.y, folds, scorer, fit_params
         )
         start, budget = space.nearest(own), min(budget, space.count)
         with tqdm(total=max(budget, len(trials)), initial=len(trials), unit=" trials", disable=not self.verbose) as bar:
@@ -232,11 +233,3 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
         inner = get_tags(self.estimator)
         shared = ("estimator_type", "classifier_tags", "regressor_tags", "input_tags", "target_tags")
         return replace(super().__sklearn_tags__(), **{name: getattr(inner, name) for name in shared})
-
-
-def _with(estimator: Any, name: str, value: Any, instead_of: Any) -> Any:
-    """Set every parameter of that name, at any depth, that is now `instead_of`."""
-    params = estimator.get_params()
-    return estimator.set_params(
-        **{key: value for key in params if key.split("__")[-1] == name and params[key] is instead_of}
-    )

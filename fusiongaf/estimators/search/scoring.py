@@ -16,6 +16,7 @@ from sklearn.utils import _safe_indexing
 
 from fusiongaf.data import Split, encode_labels, hold_out
 from fusiongaf.data.splitting import overlapping
+from fusiongaf.estimators.foreign import probabilities
 from fusiongaf.estimators.search.space import Point, Space, Trial
 
 _IMBALANCED = 2  # the largest class over the smallest
@@ -120,14 +121,7 @@ def open_devices(estimator: Any) -> list[str]:
 
 def _loss(fitted: Any, X: Any, y: np.ndarray) -> float:
     """Log loss, from probabilities or else from the softmax of margins. NaN if the estimator has neither."""
-    if not hasattr(fitted, "classes_"):
+    if not (hasattr(fitted, "classes_") and (hasattr(fitted, "predict_proba") or hasattr(fitted, "decision_function"))):
         return np.nan
-    if hasattr(fitted, "predict_proba"):
-        probabilities = np.asarray(fitted.predict_proba(X), float)
-    elif hasattr(fitted, "decision_function"):
-        margins = torch.tensor(fitted.decision_function(X), dtype=torch.float64)
-        probabilities = (margins if margins.ndim == 2 else torch.stack([0 * margins, margins], 1)).softmax(1).numpy()
-    else:
-        return np.nan
-    right = (probabilities * (y[:, None] == fitted.classes_)).sum(axis=1)
+    right = (probabilities(fitted, X) * (y[:, None] == fitted.classes_)).sum(axis=1)
     return float(-np.log(right.clip(1e-12)).mean())
