@@ -2,6 +2,8 @@
 #include <Python.h>
 #include <sys/mman.h>
 
+#include "gradient.h"
+#include "markov.h"
 #include "paint.h"
 
 static int parse_batch(PyObject* tuple, void* to) {
@@ -15,6 +17,13 @@ static int parse_request(PyObject* tuple, void* to) {
   return PyArg_ParseTuple(tuple, "LLLLLLLLLiidddipp", &r.size, &r.width, &r.fields, &r.gasf, &r.gadf, &r.rp,
                           &r.dimension, &r.delay, &r.split, &r.norm, &r.rule, &r.level, &r.floor, &r.ceiling, &r.pixel,
                           &r.channels_last, &r.corners);
+}
+
+static int parse_requests(PyObject* tuple, void* to) {
+  auto& requests = *static_cast<std::vector<Request>*>(to);
+  for (Py_ssize_t index = 0; index < PyTuple_Size(tuple); ++index)
+    if (!parse_request(PyTuple_GetItem(tuple, index), &requests.emplace_back())) return 0;
+  return !PyErr_Occurred();
 }
 
 template <class Work>
@@ -38,14 +47,51 @@ static void prefer_huge_pages([[maybe_unused]] Index start, [[maybe_unused]] Ind
 static PyObject* py_paint(PyObject*, PyObject* arguments) {
   Batch angular, embedded;
   Request request;
+  std::vector<Request> factors;
   Index out, bytes;
   int threads;
-  if (!PyArg_ParseTuple(arguments, "O&O&O&LLi", parse_batch, &angular, parse_batch, &embedded, parse_request, &request,
-                        &out, &bytes, &threads))
+  if (!PyArg_ParseTuple(arguments, "O&O&O&O&LLi", parse_batch, &angular, parse_batch, &embedded, parse_request,
+                        &request, parse_requests, &factors, &out, &bytes, &threads))
     return nullptr;
   return without_the_gil([&] {
     prefer_huge_pages(out, bytes);
-    paint(angular, embedded, request, reinterpret_cast<char*>(out), threads);
+    with_real(request, [&](auto zero) {
+      paint<decltype(zero)>(angular, embedded, request, factors, reinterpret_cast<char*>(out), threads);
+    });
+  });
+}
+
+static PyObject* py_pull_back(PyObject*, PyObject* arguments) {
+  Batch batch;
+  Request request;
+  Upstream upstream;
+  Index out;
+  int threads;
+  if (!PyArg_ParseTuple(arguments, "O&O&(LLLLL)Li", parse_batch, &batch, parse_request, &request, &upstream.data,
+                        &upstream.sample_stride, &upstream.plane_stride, &upstream.row_stride, &upstream.column_stride,
+                        &out, &threads))
+    return nullptr;
+  return without_the_gil([&] {
+    with_real(request, [&](auto zero) {
+      pull_back<decltype(zero)>(batch, request, upstream, reinterpret_cast<char*>(out), threads);
+    });
+  });
+}
+
+static PyObject* py_markov(PyObject*, PyObject* arguments) {
+  Batch batch;
+  Request request;
+  Binning binning;
+  Index out, bytes;
+  int threads;
+  if (!PyArg_ParseTuple(arguments, "O&O&(LiL)LLi", parse_batch, &batch, parse_request, &request, &binning.bins,
+                        &binning.strategy, &binning.edges, &out, &bytes, &threads))
+    return nullptr;
+  return without_the_gil([&] {
+    prefer_huge_pages(out, bytes);
+    with_real(request, [&](auto zero) {
+      paint_markov<decltype(zero)>(batch, request, binning, reinterpret_cast<char*>(out), threads);
+    });
   });
 }
 
@@ -67,7 +113,9 @@ static PyObject* py_shorten(PyObject*, PyObject* arguments) {
 }
 
 static PyMethodDef methods[] = {
-    {"paint", py_paint, METH_VARARGS, "paint(angular, embedded, request, out, bytes, threads)"},
+    {"paint", py_paint, METH_VARARGS, "paint(angular, embedded, request, factors, out, bytes, threads)"},
+    {"pull_back", py_pull_back, METH_VARARGS, "pull_back(batch, request, upstream, out, threads)"},
+    {"markov", py_markov, METH_VARARGS, "markov(batch, request, binning, out, bytes, threads)"},
     {"shorten", py_shorten, METH_VARARGS, "shorten(batch, origins, count, means, threads)"},
     {},
 };

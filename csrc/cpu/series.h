@@ -48,16 +48,15 @@ struct Range {
 
 template <class Sample>
 Range extremes(const Sample* x, Index stride, Index first, Index last) {
-  typedef Sample Vector __attribute__((vector_size(32)));
-  constexpr int WIDTH = sizeof(Vector) / sizeof(Sample);
+  constexpr int LANES = LANES_OF<Sample>;
   Range range;
-  if (stride == 1 && last - first >= WIDTH) {
-    Vector low = load<Vector>(x + first), high = low, poison = {};
-    for (; first + WIDTH <= last; first += WIDTH) {
-      const Vector next = load<Vector>(x + first);
+  if (stride == 1 && last - first >= LANES) {
+    Vector<Sample> low = load(x + first), high = low, poison = {};
+    for (; first + LANES <= last; first += LANES) {
+      const Vector<Sample> next = load(x + first);
       low = smaller(low, next), high = larger(high, next), poison += next * 0;
     }
-    for (int lane = 0; lane < WIDTH; ++lane) range.add({low[lane], poison[lane] == 0 ? high[lane] : INF});
+    for (int lane = 0; lane < LANES; ++lane) range.add({low[lane], poison[lane] == 0 ? high[lane] : INF});
   }
   for (; first < last; ++first) {
     const double next = x[first * stride];
@@ -91,16 +90,21 @@ struct Frame {
     origin = std::trunc(scaled(0) * 256) / 256;
   }
 
-  double scaled(double x) const { return smaller(larger(x, low), high) * scale; }  // NaN becomes low
+  double clamped(double x) const { return smaller(larger(x, low), high); }  // NaN becomes low
+  double scaled(double x) const { return clamped(x) * scale; }
   float state(double x) const { return float(scaled(x) - origin); }
 };
 
-// Window k is [k * step, (k + 1) * step), each bound rounded down, as numpy.linspace has it.
+// Where a window begins and the one before it ends: rounded down, as numpy.linspace has it.
+inline Index window_start(Index window, Index count, Index length) {
+  return window == count ? length : Index(window * (double(length) / double(count)));
+}
+
 HOT static void window_means(const Series& series, double origin, Index count, Index first, Index last, double* means) {
-  const double step = double(series.length) / double(count);
   series.typed([&](auto x) {
     for (Index window = first; window < last; ++window) {
-      const Index start = Index(window * step), end = window + 1 == count ? series.length : Index((window + 1) * step);
+      const Index start = window_start(window, count, series.length),
+                  end = window_start(window + 1, count, series.length);
       constexpr int CHAINS = 16;
       double sum = 0;
       Index t = start;

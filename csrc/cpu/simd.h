@@ -1,7 +1,10 @@
-// Eight floats at a time, in the vector extensions that GCC and Clang share.
+// Eight floats or four doubles at a time, in the vector extensions that GCC and Clang share.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <new>
 
 // A HOT function is compiled once for each instruction set, with all that it calls inlined, and chosen at load time.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
@@ -13,15 +16,26 @@
 #endif
 
 using Index = std::int64_t;
-constexpr int LANES = 8;
-typedef float Floats __attribute__((vector_size(4 * LANES)));
+
+template <class Real>
+struct VectorOf {
+  typedef Real Type __attribute__((vector_size(32)));
+};
+template <class Real>
+using Vector = typename VectorOf<Real>::Type;
+template <class Real>
+constexpr int LANES_OF = 32 / sizeof(Real);
+
+using Floats = Vector<float>;
+using Doubles = Vector<double>;
+constexpr int LANES = LANES_OF<float>;  // Code for either type shadows this. Tables are padded to it for both.
 typedef std::int32_t Ints __attribute__((vector_size(4 * LANES)));
 typedef std::uint16_t Shorts __attribute__((vector_size(2 * LANES)));
 
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, Ints{__VA_ARGS__})
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a < b){__VA_ARGS__})
 #endif
 
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
@@ -33,10 +47,12 @@ struct __attribute__((packed, may_alias)) Loose {
   Value value;
 };
 
-template <class Value = Floats>
+template <class Value>
 inline Value load(const void* from) {
   return static_cast<const Loose<Value>*>(from)->value;
 }
+inline Floats load(const float* from) { return load<Floats>(from); }
+inline Doubles load(const double* from) { return load<Doubles>(from); }
 
 template <class Value>
 inline Value larger(Value a, Value b) {
@@ -47,15 +63,17 @@ inline Value smaller(Value a, Value b) {
   return a < b ? a : b;
 }
 
-template <class Weight>
-inline Floats blend(Floats a, Floats b, Weight weight) {
+template <class Value, class Weight>
+inline Value blend(Value a, Value b, Weight weight) {
   return a + (b - a) * weight;
 }
 
 inline Floats magnitude(Floats x) { return Floats(Ints(x) & 0x7fffffff); }
+inline Doubles magnitude(Doubles x) { return larger(x, -x); }
 
-inline Floats root(Floats x) {
-  for (int lane = 0; lane < LANES; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+template <class Values>
+inline Values root(Values x) {
+  for (unsigned lane = 0; lane < sizeof(x) / sizeof(x[0]); ++lane) x[lane] = std::sqrt(x[lane]);
   return x;
 }
 
@@ -76,6 +94,30 @@ inline void transpose(Floats (&rows)[LANES]) {
   }
 }
 
+inline void transpose(Doubles (&rows)[4]) {
+  Doubles pairs[4];
+  for (int i = 0; i < 4; i += 2) {
+    pairs[i] = SHUFFLE(rows[i], rows[i + 1], 0, 4, 2, 6);
+    pairs[i + 1] = SHUFFLE(rows[i], rows[i + 1], 1, 5, 3, 7);
+  }
+  for (int i = 0; i < 2; ++i) {
+    rows[i] = SHUFFLE(pairs[i], pairs[i + 2], 0, 1, 4, 5);
+    rows[i + 2] = SHUFFLE(pairs[i], pairs[i + 2], 2, 3, 6, 7);
+  }
+}
+
+// Vectors that straddle no cache line, and no zeroing: every user writes before it reads.
+template <class Real>
+class Buffer {
+  Real* data;
+
+ public:
+  explicit Buffer(Index count) : data(new (std::align_val_t(64)) Real[count]) {}
+  Buffer(const Buffer&) = delete;
+  ~Buffer() { operator delete[](data, std::align_val_t(64)); }
+  operator Real*() const { return data; }
+};
+
 // Storing to a narrow type rounds once, to nearest even.
 struct BFloat16 {
   std::uint16_t bits;
@@ -85,6 +127,7 @@ struct Float16 {
 };
 
 inline void store(float* to, Floats x) { reinterpret_cast<Loose<Floats>*>(to)->value = x; }
+inline void store(double* to, Doubles x) { reinterpret_cast<Loose<Doubles>*>(to)->value = x; }
 
 inline void store_low_halves(void* to, Ints bits) {
   static_cast<Loose<Shorts>*>(to)->value = __builtin_convertvector(bits, Shorts);
@@ -102,4 +145,19 @@ inline void store(Float16* to, Floats x) {
   const Ints subnormal = Ints(size + 0.5f);  // floats next to 0.5 lie 2^-24 apart, as subnormal halves do
   const Ints rounded = size < 0x1p-14f ? subnormal : smaller(normal, Ints{} + 0x7c00);
   store_low_halves(to, rounded | ((size != size) & 0x200) | (Ints(x) >> 16 & 0x8000));
+}
+
+// Writes `count` pixels from vector_at(column). The last vector overlaps the one before, so nothing spills over.
+template <class Out, class VectorAt>
+inline void write_row(Out* to, Index count, VectorAt vector_at) {
+  constexpr int LANES = sizeof(vector_at(0)) / sizeof(vector_at(0)[0]);
+  if (count < LANES) {
+    Out spare[LANES];
+    store(spare, vector_at(0));
+    std::copy_n(spare, count, to);
+    return;
+  }
+#pragma GCC unroll 4
+  for (Index column = 0; column < count - LANES; column += LANES) store(to + column, vector_at(column));
+  store(to + count - LANES, vector_at(count - LANES));
 }

@@ -1,4 +1,4 @@
-"""The Markov transition field, in plain torch.
+"""The Markov transition field, in plain torch. An eager call on the CPU goes to `csrc/cpu/markov.h`.
 
 With H the share of each window's samples in each bin, and M the transition matrix, the block means are H M Hᵀ.
 So no n x n matrix is built.
@@ -6,15 +6,12 @@ So no n x n matrix is built.
 
 from typing import Literal, get_args
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from . import operator
-from .backends.interface import Series
-from .backends.portable.distances import slices
+from . import backends, operator
+from .backends.interface import Series, widest_float
 from .backends.portable.reading import Clean, admit, clean, windows
-from .eager import is_eager
 from .inputs import check_room
 from .request import Request, check_choice, check_count
 
@@ -22,15 +19,9 @@ Strategy = Literal["quantile", "uniform", "normal"]
 _STRATEGIES = get_args(Strategy)
 
 
-def _sorted(values: Tensor) -> Tensor:
-    if values.is_cpu and is_eager(values):
-        return torch.from_numpy(np.sort(values.numpy()))  # vectorised, where torch's is not
-    return values.sort(-1).values
-
-
 def _quantile_edges(series: Clean, present: Tensor, n_bins: int) -> Tensor:
     """numpy.percentile's, operation for operation: a sample that ties with an edge must fall on the same side."""
-    ordered = _sorted(series.values.masked_fill(~present, torch.inf))
+    ordered = series.values.masked_fill(~present, torch.inf).sort(-1).values
     steps = torch.arange(1, n_bins, dtype=ordered.dtype, device=ordered.device)
     position = (series.lengths - 1) * (steps * (100 / n_bins) / torch.full_like(steps, 100))
     before = position.long().expand(*ordered.shape[:2], -1)
@@ -44,12 +35,16 @@ def _quantile_edges(series: Clean, present: Tensor, n_bins: int) -> Tensor:
     return edges.masked_fill(close, torch.inf).sort(-1).values
 
 
+def _normal_edges(n_bins: int, device: torch.device) -> Tensor:
+    return torch.special.ndtri(torch.arange(1, n_bins, dtype=widest_float(device), device=device) * (1 / n_bins))
+
+
 def _edges(series: Clean, present: Tensor, n_bins: int, strategy: Strategy) -> Tensor:
     if strategy == "quantile":
         return _quantile_edges(series, present, n_bins)
-    steps = torch.arange(1, n_bins, dtype=series.values.dtype, device=series.values.device)
     if strategy == "normal":
-        return torch.special.ndtri(steps * (1 / n_bins)).expand(*series.values.shape[:2], -1)
+        return _normal_edges(n_bins, series.values.device).expand(*series.values.shape[:2], -1)
+    steps = torch.arange(1, n_bins, dtype=series.values.dtype, device=series.values.device)
     return series.low + steps * ((series.high - series.low) / torch.full_like(series.low, n_bins))
 
 
@@ -71,12 +66,7 @@ def _field(series: Clean, request: Request, n_bins: int, strategy: Strategy) -> 
     shares = _tally(window.clamp(max=size - 1), bins, counted, (size, n_bins)) / widths[..., None]
     # Products stay in the widest float, where neither autocast nor TF32 can round them.
     reached = (shares @ transitions).masked_fill(series.bad[..., None], torch.nan)
-    if not (values.is_cpu and is_eager(values)):
-        return (reached @ shares.mT).to(request.dtype)
-    field = values.new_empty(*values.shape[:2], size, size, dtype=request.dtype)
-    for part in slices(len(field), field[0].numel()):  # narrowed while still in cache
-        field[part] = reached[part] @ shares[part].mT
-    return field
+    return (reached @ shares.mT).to(request.dtype)
 
 
 def fuse(series: Series, request: Request, n_bins: int, strategy: Strategy) -> Tensor:
@@ -89,8 +79,11 @@ def fuse(series: Series, request: Request, n_bins: int, strategy: Strategy) -> T
         return series.values.new_empty(shape, dtype=request.dtype)
     check_room(series.values, shape, 2 * request.dtype.itemsize + 8)
     check_room(series.values, (samples, channels, n_bins, n_bins + request.size), 24)
-    cleaned = clean(admit(series._replace(values=series.values.detach())))
-    field = _field(cleaned, request, n_bins, strategy)
+    if native := backends.native_for(series):
+        edges = _normal_edges(n_bins, series.values.device) if strategy == "normal" else None
+        field = native.markov(series, request, n_bins, _STRATEGIES.index(strategy), edges)
+    else:
+        field = _field(clean(admit(series._replace(values=series.values.detach()))), request, n_bins, strategy)
     names = request.fields.split(",")
     if len(names) == 1:
         return field

@@ -36,7 +36,7 @@ def output_shape(x: Tensor, request: Request) -> tuple[int, int, int, int]:
     return samples, channels * request.field_count, request.size, request.columns
 
 
-def _needs_gradient(x: Tensor) -> bool:
+def needs_gradient(x: Tensor) -> bool:
     return (x.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(x).tangent is not None
 
 
@@ -45,8 +45,12 @@ def paint(series: Series, request: Request, leading: tuple[int, ...], out: Tenso
     x, lengths, bounds, _ = series
     if out is None:
         # The dispatcher takes longer than painting a small batch, and with nobody listening would only come back here.
-        direct = is_eager(x, lengths, bounds) and not _needs_gradient(x)
-        images = _painted(series, request) if direct else fuse(x, lengths, bounds, *request)
+        if is_eager(x, lengths, bounds) and not needs_gradient(x):
+            images = _painted(series, request)
+        elif _NativeGradient.serves(series, request):
+            images = _NativeGradient.apply(x, lengths, bounds, request)
+        else:
+            images = fuse(x, lengths, bounds, *request)
         return images if len(leading) == 2 and leading[0] == x.shape[0] else images.view(*leading, *images.shape[2:])
     check_out(out, (*leading, request.size, request.columns), x, request)
     if out.ndim > 4 and not out.is_contiguous():
@@ -103,8 +107,33 @@ def _differentiable(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, re
     return portable.render(*backends.resize(portable, series, request), request, plot)
 
 
+class _NativeGradient(torch.autograd.Function):
+    """The CPU kernel in both directions. A gradient that is itself to be differentiated comes from plain torch."""
+
+    @staticmethod
+    def serves(series: Series, request: Request) -> bool:
+        plain = not (request.paa or request.split or request.corners or (request.binary and not request.has_angles))
+        return bool(plain and backends.native_for(series) and forward_ad.unpack_dual(series.values).tangent is None)
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, request: Request) -> Tensor:
+        context.save_for_backward(x, lengths, bounds)
+        context.request = request
+        return _fuse(x, lengths, bounds, *request)
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
+        (x, lengths, bounds), request, again = context.saved_tensors, context.request, torch.is_grad_enabled()
+        series = Series(x, lengths, bounds, request.shortest)
+        if not again and is_eager(upstream) and (native := backends.native_for(series)):
+            return native.pull_back(series, request, upstream), None, None, None
+        with torch.enable_grad():
+            images = _differentiable(x, lengths, bounds, request)
+        return torch.autograd.grad(images, x, upstream, create_graph=again)[0], None, None, None
+
+
 def _autograd(keys: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> Tensor:
-    if _needs_gradient(x):
+    if needs_gradient(x):
         return _differentiable(x, lengths, bounds, Request._make(fields))
     with torch._C._AutoDispatchBelowAutograd():
         return fuse.redispatch(keys & torch._C._after_autograd_keyset, x, lengths, bounds, *fields)

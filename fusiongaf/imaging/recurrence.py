@@ -14,12 +14,11 @@ from . import backends, inputs, operator
 from .backends import portable
 from .backends.interface import Series, widest_float
 from .backends.portable.reading import clean, own_lengths, taps, unit_frame
-from .eager import is_eager
 from .functional import Options, SeriesLike, deliver, settle
 from .request import Request
 
 MOST_CHANNELS = 256
-_CORNERS_AT_ONCE = 1 << 19  # on the CPU: what stays in cache between painting and multiplying
+_SEVERAL = (list, tuple, np.ndarray, Tensor)
 
 
 def cross_recurrence_plot(x: SeriesLike, y: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
@@ -103,7 +102,7 @@ def multivariate_recurrence_plot(x: SeriesLike, size: int | None = None, **optio
 
 
 def _each_channel(name: str, value: Any, channels: int) -> Sequence[Any]:
-    if not isinstance(value, (list, tuple, np.ndarray, Tensor)):
+    if not isinstance(value, _SEVERAL):
         return [value for _ in range(channels)]
     values = value.tolist() if isinstance(value, (np.ndarray, Tensor)) else value
     if not isinstance(values, (list, tuple)) or len(values) != channels:
@@ -138,19 +137,26 @@ def joint_recurrence_plot(
     series, request, leading = _samples(x, given, request)
     samples, channels, length = series.values.shape
     inputs.check_room(series.values, (samples, request.size, request.size), 2 * request.dtype.itemsize)
-    # The product comes before the resizing, so it is taken over the four corners that each pixel blends.
-    blends = not request.paa and (series.lengths is not None or length - request.reach != request.size)
-    dtype = torch.promote_types(request.dtype, torch.float32)
-    shared = request._replace(size=request.size * (1 + blends), corners=blends, dtype=dtype, channels_last=False)
-    requests = []
-    for own in zip(
-        _each_channel("threshold", threshold, channels), _each_channel("percentage", percentage, channels), strict=True
-    ):
-        rule = settle("rp", size, {**options, "threshold": own[0], "percentage": own[1]})[0]
-        requests.append(shared._replace(rule=rule.rule, level=rule.level))
+    shared = request._replace(channels_last=False)
 
-    parts = [series]
-    if series.values.is_cpu and is_eager(series.values) and samples:
-        step = max(_CORNERS_AT_ONCE // shared.size**2, 1)
-        parts = [series.part(slice(first, first + step)) for first in range(0, samples, step)]
-    return deliver(torch.cat([_joint(part, requests) for part in parts]), series, request, leading, given["out"])
+    def ruled(threshold: Any, percentage: Any) -> Request:
+        rule = settle("rp", size, {**options, "threshold": threshold, "percentage": percentage})[0]
+        return shared._replace(rule=rule.rule, level=rule.level)
+
+    if isinstance(threshold, _SEVERAL) or isinstance(percentage, _SEVERAL):
+        each = _each_channel("threshold", threshold, channels), _each_channel("percentage", percentage, channels)
+        requests = [ruled(*own) for own in zip(*each, strict=True)]
+    else:
+        requests = [ruled(threshold, percentage)] * channels
+
+    if (native := backends.native_for(series)) and not operator.needs_gradient(series.values):
+        plots = series.values.new_empty(samples, 1, request.size, request.size, dtype=request.dtype)
+        native.paint(*backends.resize(native, series, request), requests[0], plots, requests)
+    else:
+        # The product comes before the resizing, so it is taken over the four corners that each pixel blends.
+        blends = not request.paa and (series.lengths is not None or length - request.reach != request.size)
+        dtype = torch.promote_types(request.dtype, torch.float32)
+        plots = _joint(
+            series, [own._replace(size=own.size * (1 + blends), corners=blends, dtype=dtype) for own in requests]
+        )
+    return deliver(plots, series, request, leading, given["out"])

@@ -3,10 +3,12 @@
 import functools
 import importlib
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from ..eager import is_eager
 from ..request import Request
 from . import portable
 from .interface import Backend, Series, widest_float
@@ -31,9 +33,17 @@ def _for_device(device_type: str) -> Backend:
 
 
 def choose(out: Tensor) -> Backend:
-    if out.dtype == torch.float64:
-        return portable
-    return _for_device("cuda" if out.is_cuda else "cpu" if out.is_cpu else out.device.type)
+    if out.is_cpu:
+        return _for_device("cpu")
+    return portable if out.dtype == torch.float64 else _for_device("cuda" if out.is_cuda else out.device.type)
+
+
+def native_for(series: Series) -> Any:
+    """The C++ back end, which also has joint plots, Markov fields and gradients; or None if it cannot serve."""
+    values, lengths, bounds, _ = series
+    if not (is_eager(values, lengths, bounds) and values.is_cpu and values.numel()):
+        return None
+    return backend if hasattr(backend := _for_device("cpu"), "pull_back") else None
 
 
 def describe() -> dict[str, str]:

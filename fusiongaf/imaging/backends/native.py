@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Sequence
 
 import torch  # before the extension, so that both share one OpenMP runtime
 from torch import Tensor
@@ -61,8 +62,29 @@ def shorten(series: Series, origin: Tensor, count: int) -> Tensor:
     return means
 
 
-def paint(angular: Series, embedded: Series, request: Request, out: Tensor) -> None:
+def paint(angular: Series, embedded: Series, request: Request, out: Tensor, factors: Sequence[Request] = ()) -> None:
+    """Given `factors`, a request for each channel, it paints joint plots."""
     rows = angular.bound_rows()
     first = _batch(angular, rows)
     second = first if embedded is angular else _batch(embedded, rows)
-    _native.paint(first, second, _settings(request), out.data_ptr(), out.nbytes, _threads())
+    _native.paint(
+        first, second, _settings(request), tuple(map(_settings, factors)), out.data_ptr(), out.nbytes, _threads()
+    )
+
+
+def pull_back(series: Series, request: Request, upstream: Tensor) -> Tensor:
+    """The gradient of the series, from that of their bilinear images."""
+    series, upstream = admit(series), upstream.to(torch.promote_types(request.dtype, torch.float32))
+    rows, gradient = series.bound_rows(), series.values.new_zeros(series.values.shape)
+    pixels = (upstream.data_ptr(), *upstream.stride())
+    _native.pull_back(_batch(series, rows), _settings(request), pixels, gradient.data_ptr(), _threads())
+    return gradient
+
+
+def markov(series: Series, request: Request, n_bins: int, strategy: int, edges: Tensor | None) -> Tensor:
+    """Markov transition fields, (batch, channels, size, size). `edges`, in float64, are for the normal strategy."""
+    series = admit(series)
+    rows, binning = series.bound_rows(), (n_bins, strategy, 0 if edges is None else edges.data_ptr())
+    out = series.values.new_empty(*series.values.shape[:2], request.size, request.size, dtype=request.dtype)
+    _native.markov(_batch(series, rows), _settings(request), binning, out.data_ptr(), out.nbytes, _threads())
+    return out
