@@ -26,9 +26,10 @@ class Recording:
     def filled(self) -> np.ndarray:
         """The readings with their gaps interpolated, never across a break."""
         values = self.values.copy()
-        for stretch in np.split(values, self.breaks):
-            for channel in stretch.T:
-                interpolate(channel)
+        for channel in np.flatnonzero(np.isnan(values).any(axis=0)):
+            line = values[:, channel].copy()
+            interpolate(line, np.isnan(line), self.breaks)
+            values[:, channel] = line
         return values
 
 

@@ -20,11 +20,20 @@ def gaps_of(X: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.isnan(X) & (np.arange(X.shape[2]) < lengths[:, None, None])
 
 
-def interpolate(channel: np.ndarray) -> None:
-    """Fill one channel's NaN in place: linearly between values, and with the nearest value beyond them."""
-    missing = np.isnan(channel)
-    if missing.any() and not missing.all():
-        channel[missing] = np.interp(np.flatnonzero(missing), np.flatnonzero(~missing), channel[~missing])
+def interpolate(lines: np.ndarray, gaps: np.ndarray, breaks: np.ndarray | None = None) -> None:
+    """Fill the `gaps` of contiguous `lines` in place: linearly between values, and with the nearest one beyond them.
+
+    No value is taken from another line, or from across one of the steps in `breaks`.
+    """
+    length, flat, holes = lines.shape[-1], lines.reshape(-1), np.flatnonzero(gaps)
+    walls = np.zeros(length + 1, bool)  # before each step
+    walls[[0, length]] = walls[[] if breaks is None else breaks] = True
+    opens = (np.diff(holes, prepend=-2) > 1) | walls[holes % length]
+    first, last, run = holes[opens], holes[np.roll(opens, -1)], opens.cumsum() - 1
+    before = np.where(walls[first % length], np.nan, flat[first - 1]).astype(np.float64)
+    after = np.where(walls[last % length + 1], np.nan, flat[(last + 1) % flat.size]).astype(np.float64)
+    before, after = np.where(np.isnan(before), after, before), np.where(np.isnan(after), before, after)
+    flat[holes] = ((after - before) / (last - first + 2))[run] * (holes - first[run] + 1) + before[run]
 
 
 def join_padded(parts: Sequence[np.ndarray], length: int | None = None) -> np.ndarray:

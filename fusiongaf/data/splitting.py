@@ -10,6 +10,8 @@ import numpy as np
 from fusiongaf.data.dataset import Split, Windows
 from fusiongaf.data.validation import encode_labels
 
+_LOOK_AHEAD = 512
+
 
 @dataclass(frozen=True, eq=False)
 class HoldOut:
@@ -84,26 +86,39 @@ def _choose_series(codes: np.ndarray, fraction: float, random: np.random.Generat
 
 def _choose_units(units: np.ndarray, codes: np.ndarray, fraction: float, random: np.random.Generator) -> np.ndarray:
     """Take whole units, in several random orders, while each brings the classes' shares nearer to `fraction`."""
-    counts = np.zeros((units.max() + 1, codes.max() + 1), np.int64)
-    np.add.at(counts, (units, codes), 1)
+    shape = units.max() + 1, codes.max() + 1
+    counts = np.bincount(units * shape[1] + codes, minlength=math.prod(shape)).reshape(shape)
     sizes = counts.sum(axis=0)
 
-    def cost(held: np.ndarray) -> float:
-        # A class lost to training outweighs all else, and then one that cannot be tested.
-        shares = np.mean((held / sizes - fraction) ** 2) + (held.sum() / len(codes) - fraction) ** 2
-        return shares + 4 * (held == sizes).sum() + 0.25 * (held == 0).mean()
+    def cost(held: np.ndarray) -> np.ndarray:
+        """Of each row of class counts. A class lost to training outweighs all else, and then one left untested."""
+        shares = ((held / sizes - fraction) ** 2).sum(axis=1) / len(sizes) + (
+            held.sum(axis=1) / len(codes) - fraction
+        ) ** 2
+        return shares + 4 * (held == sizes).sum(axis=1) + 0.25 * (held == 0).sum(axis=1) / len(sizes)
 
     def attempt() -> tuple[float, list[int]]:
         chosen: list[int] = []
-        held, least = np.zeros_like(sizes), math.inf
-        for unit in random.permutation(len(counts)):
-            if len(chosen) < len(counts) - 1 and (trial := cost(held + counts[unit])) < least:
-                chosen.append(unit)
-                held, least = held + counts[unit], trial
+        held, least, rest = np.zeros_like(sizes), math.inf, random.permutation(len(counts))
+        while len(rest) and len(chosen) < len(counts) - 1:
+            # Pass over the units that do not help, and then take those in a row that each do.
+            ahead = counts[rest[:_LOOK_AHEAD]]
+            passed = _leading(cost(held + ahead) >= least)
+            totals = held + ahead[passed:][: len(counts) - 1 - len(chosen)].cumsum(axis=0)
+            costs = cost(totals)
+            if taken := _leading(costs < np.append(least, costs)[:-1]):
+                chosen += rest[passed : passed + taken].tolist()
+                held, least = totals[taken - 1], costs[taken - 1]
+            rest = rest[passed + taken :]
         return least, chosen
 
     _, chosen = min(attempt() for _ in range(max(1, min(32, 4000 // len(counts)))))
     return np.isin(units, chosen)
+
+
+def _leading(flags: np.ndarray) -> int:
+    """How many are true before the first false one."""
+    return int(np.append(flags, False).argmin())
 
 
 def _time_blocks(windows: Windows, fraction: float) -> np.ndarray:

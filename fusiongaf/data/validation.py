@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fusiongaf.data.dataset import Split
+from fusiongaf.data.dataset import Split, chunk_slices
 from fusiongaf.data.gaps import gaps_of, interpolate, join_padded, lengths_of
 
 
@@ -32,21 +32,20 @@ def prepare(X: Any) -> Prepared:
     if 0 in split.shape:
         raise ValueError(f"expected at least one series, channel and time step, got shape {split.shape}.")
     values = np.ascontiguousarray(as_floats(split.X))
-    finite = np.isfinite(values).all(axis=2)
-    if finite.all():
+    if np.isfinite(values).all():
         return Prepared(values, np.full(len(values), values.shape[2], np.int64), 0)
 
-    _refuse(np.isinf(values).any(axis=2), split, "holds infinity", "Write NaN for a missing value.")
+    _refuse(np.isinf(values), split, "holds infinity", "Write NaN for a missing value.")
     lengths = series_lengths(split)
     gaps = gaps_of(values, lengths)
     if split.windows:
         values = split.windows.build(filled=True)
     elif gaps.any():
         values = values.copy()
-        for series, channel in np.argwhere(gaps.any(axis=2)):
-            interpolate(values[series, channel, : lengths[series]])
+        for part in chunk_slices(values.shape):
+            interpolate(values[part], gaps[part])
     _refuse(np.isnan(values[:, :, 0]), split, "is all NaN", "Leave out that series or that channel.")
-    return Prepared(values, lengths, int(gaps.sum()))
+    return Prepared(values, lengths, int(np.count_nonzero(gaps)))
 
 
 def series_lengths(split: Split) -> np.ndarray:
@@ -136,6 +135,6 @@ def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> 
 
 def _refuse(faulty: np.ndarray, split: Split, fault: str, advice: str) -> None:
     if faulty.any():
-        series, channel = np.argwhere(faulty)[0]
+        series, channel, *_ = np.unravel_index(faulty.argmax(), faulty.shape)
         which = f"series {series}" if split.starts is None else f"the window at row {split.starts[series]}"
         raise ValueError(f"{which} {fault} in {split.channels[channel]}. {advice}")

@@ -24,7 +24,7 @@ class Parquet:
             self.schema = self.frame.collect_schema()
             self.names: list[str] | None = self.schema.names()
             head = self.frame.head(30).collect()
-            self.sample = [tuple(_spell(column).fill_null("").str.strip_chars()) for column in head]
+            self.sample = [tuple((cell or "").strip() for cell in _spell(column).to_list()) for column in head]
         if head.is_empty():
             raise self.fault(None, "the file has no rows.")
 
