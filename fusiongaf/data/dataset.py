@@ -64,6 +64,13 @@ class Split:
     """Series with their labels, groups and channel names.
 
     `split[index]` takes some series, by slice, positions or mask, and copies no window.
+
+    Attributes:
+        series: An array (N, d, n), or the windows of a recording.
+        y, groups: One for each series, or None.
+        channels: Their names.
+        starts: For windows, the row of data at which each begins, counted from 0.
+        notes: What the reader took as the label, and every line, row or column that it left out.
     """
 
     series: np.ndarray | Windows
@@ -71,9 +78,7 @@ class Split:
     groups: np.ndarray | None = None
     channels: list[str] = field(default_factory=list)
     starts: np.ndarray | None = None
-    """For windows, the row of data at which each begins, counted from 0."""
     notes: tuple[str, ...] = ()
-    """What the reader took as the label, and every line, row or column that it left out."""
 
     def __post_init__(self) -> None:
         if len(self.shape) != 3:

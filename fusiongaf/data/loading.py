@@ -35,7 +35,7 @@ def load(
     position from 0. Whatever is left at None is worked out from the file, and reported in `Split.notes`.
 
     Args:
-        source: A path; a UCR or UEA name, "HAR" or "RoomOccupancy"; "generated-patterns" or "generated-motions".
+        source: A path; a UCR or UEA name, "HAR" or "RoomOccupancy"; or "generated-patterns", "-motions" or "-bearings".
         label: The column of labels, or False for none.
         window: Rows in each window. A window takes the label of most of its rows.
         step: Rows from one window's start to the next. By default, `window`.

@@ -15,13 +15,18 @@ _LOOK_AHEAD = 512
 
 @dataclass(frozen=True, eq=False)
 class HoldOut:
+    """What `hold_out` returns.
+
+    Attributes:
+        train, test: Positions of series, ascending.
+        method: How the series were parted, in words.
+        missing_from_train, missing_from_test: Classes that have no series on that side.
+    """
+
     train: np.ndarray
-    """Positions of series, ascending."""
     test: np.ndarray
     method: str
-    """How the series were parted, in words."""
     missing_from_train: list[Any]
-    """Classes that have no series on that side."""
     missing_from_test: list[Any]
 
 

@@ -12,14 +12,17 @@ from fusiongaf.data.gaps import gaps_of, interpolate, join_padded, lengths_of
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """Series that are ready to image."""
+    """Series that are ready to image.
+
+    Attributes:
+        X: (N, d, n), contiguous, float32 or float64. Finite up to each length and NaN after it.
+        lengths: (N,), int64.
+        filled: How many values were interpolated.
+    """
 
     X: np.ndarray
-    """(N, d, n), contiguous, float32 or float64. Finite up to each length and NaN after it."""
     lengths: np.ndarray
-    """(N,), int64."""
     filled: int
-    """How many values were interpolated."""
 
 
 def prepare(X: Any) -> Prepared:

@@ -18,6 +18,7 @@ from fusiongaf.estimators.base import SeriesClassifier
 from fusiongaf.estimators.explanation import saliency
 from fusiongaf.estimators.inputs import as_labelled, as_seed, match_channels, prepared_chunks
 from fusiongaf.storage import Arrays, PathLike, Settings, under
+from fusiongaf.training.alignment import warp_share
 from fusiongaf.training.batches import SeriesSet
 from fusiongaf.training.checkpoint import read_checkpoint
 from fusiongaf.training.devices import find_device, seeded
@@ -39,7 +40,7 @@ class FusionClassifier(SeriesClassifier):
         recipe: "tuned" or "paper".
         epochs: By default, enough for about 1500 steps (800 for "cnn"), and up to 20 on a large set.
         batch_size: Series in each step.
-        augment: Whether to warp time at random, or a multiple of the usual warp.
+        augment: Whether to warp time at random, no more than a class's series differ; or a multiple of the usual warp.
         class_weight: "balanced", or a dict from label to weight.
         pretrained: Whether a backbone starts from ImageNet weights, or the path of a file of them.
         device: "auto" is a CUDA GPU if there is one, and otherwise the CPU.
@@ -132,6 +133,9 @@ class FusionClassifier(SeriesClassifier):
         device, train = find_device(self.device), SeriesSet(split, codes)
         graphed, length = self.cuda_graph and device.type == "cuda", train.typical_length
         settled = partial(self._settle, split.shape[1], len(self.classes_), length)
+        # A multiple that the user gave stands as it is.
+        if settled().augment and isinstance(self.augment, bool | np.bool_ | None) and self.view in ("auto", "whole"):
+            settled = partial(settled, warp_share=warp_share(train))
         job = Job(
             settled(),
             os.fspath(self.pretrained) if isinstance(self.pretrained, os.PathLike) else self.pretrained,

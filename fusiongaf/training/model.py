@@ -14,7 +14,7 @@ from fusiongaf.networks import build_network
 from fusiongaf.training.batches import Batch
 from fusiongaf.training.levels import Levels
 from fusiongaf.training.recipes import Setup
-from fusiongaf.training.series import Moments, moments, stretch, warp
+from fusiongaf.training.series import Moments, moments, standardised, stretch, warp
 from fusiongaf.training.views import condense, cut
 
 # cuDNN's attention is left out: in bfloat16 under a CUDA graph it has given NaN.
@@ -81,7 +81,7 @@ class SeriesNetwork(nn.Module):
             spread = moments(x, lengths)
             by_level = None if self.levels is None else self.levels(spread.mean, spread.variance, augment)
             if setup.crop is None:
-                parts = [(warp(x, lengths, spread, augment) if augment else x, lengths)]
+                parts = [(warp(x, lengths, spread, augment * setup.warp_share) if augment else x, lengths)]
             else:
                 crops = self._crops(x, lengths, None if self.training else setup.votes, augment)
                 parts = [(part, None) for part in crops.split(max(count, _CROPS_AT_ONCE))]
@@ -114,7 +114,7 @@ class SeriesNetwork(nn.Module):
                 inputs: list[Tensor | None] = [torch.addcmul(shift, self.images(x, lengths, dtype), gain)]
             else:
                 shape = moments(x, lengths)
-                inputs = [(_standardised(shape) * gain[:, None]).to(dtype), shape.present]
+                inputs = [(standardised(shape) * gain[:, None]).to(dtype), shape.present]
         with sdpa_kernel(_ATTENTION):
             return self.network(*inputs).float().view(len(x), self.setup.n_classes, -1)
 
@@ -146,10 +146,6 @@ class SeriesNetwork(nn.Module):
             mean, variance = map(torch.cat, zip(*spreads, strict=True))
             self.levels.calibrate(mean, variance, torch.cat(labels))
         self.calibrated.fill_(True)
-
-
-def _standardised(spread: Moments) -> Tensor:
-    return spread.centred * spread.variance.where(spread.variance > 0, 1).rsqrt()
 
 
 def diverged(step: int) -> FloatingPointError:

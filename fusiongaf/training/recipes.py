@@ -52,6 +52,7 @@ class Setup:
     view: str = "whole"
     crop: int | None = None
     votes: int = 1
+    warp_share: float = 1.0
 
     @property
     def tuned(self) -> bool:
@@ -123,6 +124,7 @@ def settle(
     view: str = "whole",
     crop: int | None = None,
     votes: int | None = None,
+    warp_share: float = 1,
 ) -> Setup:
     """Check the options, which are `FusionClassifier`'s, and fill in the rest. `length` is a typical series'."""
     if recipe not in ("tuned", "paper"):
@@ -163,6 +165,7 @@ def settle(
         str(view),
         crop,
         votes,
+        _amount("warp_share", warp_share, 1),
     )
     Fusion(**setup.imaging)  # refuses bad imaging options
     if setup.augment > 5:

@@ -34,6 +34,10 @@ def moments(x: Tensor, lengths: Tensor | None) -> Moments:
     return Moments(mean + x[..., :1], centred.square().sum(2, keepdim=True) / counts, centred, present)
 
 
+def standardised(spread: Moments) -> Tensor:
+    return spread.centred * spread.variance.where(spread.variance > 0, 1).rsqrt()
+
+
 def _last(x: Tensor, lengths: Tensor | None) -> Tensor:
     """The position of each series' last sample, (B, 1, 1)."""
     return (

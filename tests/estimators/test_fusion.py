@@ -51,6 +51,18 @@ def test_the_images_alone_are_learned(options):
     assert classifier.score(motions(40, 32, seed=1)) >= 0.85
 
 
+def test_the_warp_is_weakened_where_it_would_drown_the_classes():
+    def spectra(seed):
+        y, random = np.arange(40) % 2, np.random.default_rng(seed)
+        peaks = np.sin(np.linspace(0, 12, 100) + 0.08 * y[:, None]) + random.normal(0, 0.005, (40, 100))
+        return Split(peaks[:, None], y)
+
+    weakened, full = (small(size=16, epochs=40, augment=augment, levels=False).fit(spectra(0)) for augment in (None, 1))
+    assert weakened.setup_.warp_share < 0.1 and full.setup_.warp_share == 1
+    assert weakened.score(spectra(1)) == 1 and full.history_["loss"][-1] > 2 * weakened.history_["loss"][-1]
+    assert small(epochs=1).fit(two_patterns(40)).setup_.warp_share == 1
+
+
 def test_the_network_gets_the_textbook_images():
     split = two_patterns(8, 40)
     classifier, seen = small(recipe="paper", size=12).fit(split), []
