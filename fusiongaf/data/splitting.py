@@ -102,9 +102,9 @@ def _choose_units(units: np.ndarray, codes: np.ndarray, fraction: float, random:
         ) ** 2
         return shares + 4 * (held == sizes).sum(axis=1) + 0.25 * (held == 0).sum(axis=1) / len(sizes)
 
-    def attempt() -> tuple[float, list[int]]:
+    def attempt(rest: np.ndarray) -> tuple[float, list[int]]:
         chosen: list[int] = []
-        held, least, rest = np.zeros_like(sizes), math.inf, random.permutation(len(counts))
+        held, least = np.zeros_like(sizes), math.inf
         while len(rest) and len(chosen) < len(counts) - 1:
             # Pass over the units that do not help, and then take those in a row that each do.
             ahead = counts[rest[:_LOOK_AHEAD]]
@@ -117,7 +117,8 @@ def _choose_units(units: np.ndarray, codes: np.ndarray, fraction: float, random:
             rest = rest[passed + taken :]
         return least, chosen
 
-    _, chosen = min(attempt() for _ in range(max(1, min(32, 4000 // len(counts)))))
+    orders = [random.permutation(len(counts)) for _ in range(max(1, min(32, 4000 // len(counts))))]
+    _, chosen = min(map(attempt, {order.tobytes(): order for order in orders}.values()))
     return np.isin(units, chosen)
 
 

@@ -14,7 +14,7 @@ from fusiongaf.networks import build_network
 from fusiongaf.training.batches import Batch
 from fusiongaf.training.levels import Levels
 from fusiongaf.training.recipes import Setup
-from fusiongaf.training.series import Moments, moments, standardised, stretch, warp
+from fusiongaf.training.series import moments, standardised, stretch, warp
 from fusiongaf.training.views import condense, cut
 
 # cuDNN's attention is left out: in bfloat16 under a CUDA graph it has given NaN.
