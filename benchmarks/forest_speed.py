@@ -4,25 +4,23 @@
     python benchmarks/forest_speed.py start|growth
 
 The peers pin older libraries, so run the first form in an environment of its own that has them and this package.
-Sets come as in accuracy.py. Each result replaces the row for the same case in one JSON file.
+Sets are found as `fusiongaf.load` finds them. Each result replaces the row for the same case in one JSON file.
 """
 
 import argparse
 import json
 import os
-import platform
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from accuracy import read
+from machine import machine
 
 import fusiongaf
 from fusiongaf.data import two_patterns
@@ -61,12 +59,12 @@ def timed(model: Any, train: Any, test: Any) -> tuple[float, float, float]:
 
 def race(part: str, sets: list[str], cores: int, seeds: int) -> Iterator[dict[str, Any]]:
     """Means over seeds, with the two models run in turn. Both first compile their code on a few series."""
-    few = read(sets[0]).train
+    few = fusiongaf.load(sets[0]).train
     few = few[np.argsort(few.y, kind="stable")[np.linspace(0, len(few) - 1, 8, dtype=int)]]
     for model in rivals(part, n_estimators=20, random_state=0).values():
         timed(model, few, few)
     for name in sets:
-        data = read(name)
+        data = fusiongaf.load(name)
         models = (rivals(part, n_estimators=TREES, n_jobs=cores, random_state=seed) for seed in range(seeds))
         ours, peer = np.mean([[timed(model, data.train, data.test) for model in pair.values()] for pair in models], 0)
         row = {"case": f"{part}, {name}, {cores} core(s)", "seeds": seeds}
@@ -107,8 +105,7 @@ def growth(cores: int) -> Iterator[dict[str, Any]]:
 
 
 def versions(*peers: str) -> dict[str, str]:
-    packages = ", ".join(f"{name} {metadata.version(name)}" for name in ("numba", "scikit-learn", *peers))
-    return {"on": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores; {packages}"}
+    return {"on": machine("numba", "scikit-learn", *peers)}
 
 
 def main() -> None:

@@ -17,12 +17,13 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from importlib import metadata, util
+from importlib import util
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from machine import machine
 
 from fusiongaf.data import load
 
@@ -133,13 +134,11 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="write the results here, as JSON")
     arguments = parser.parse_args()
 
-    packages = [name for name in ("numpy", "polars", "aeon", "pandas") if util.find_spec(name)]
-    machine = {"system": platform.system(), "processor": platform.machine(), "cores": os.cpu_count()}
-    results: dict[str, Any] = {"machine": machine, "versions": {name: metadata.version(name) for name in packages}}
+    results: dict[str, Any] = {"machine": machine("numpy", "polars", "aeon", "pandas")}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if arguments.only != "recordings":
-            if "aeon" in packages:
+            if util.find_spec("aeon"):
                 results["files"] = [show(race(path)) for path in (*generated_files(folder), *archive_files(folder))]
             else:
                 print("skipped: aeon is not installed, so .ts and .tsv are not timed")

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
+from machine import machine
 from sklearn.base import BaseEstimator
 
 from fusiongaf.data import encode_labels, hold_out, load
@@ -127,9 +129,8 @@ def main() -> None:
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--timed", type=int, default=3, help="trials of the usual way to time")
     arguments = parser.parse_args()
-    from stock import machine
-
-    results = {"machine": machine()} | {"regret": regret, "speed": speed}[arguments.part](arguments)
+    described = machine("torch", "ax-platform", device="cuda" if torch.cuda.is_available() else "cpu")
+    results = {"machine": described} | {"regret": regret, "speed": speed}[arguments.part](arguments)
     print(json.dumps({name: value for name, value in results.items() if name != "seeds"}, indent=2, default=str))
     if arguments.out:
         write_json(arguments.out, results)

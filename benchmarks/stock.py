@@ -1,11 +1,7 @@
 """The usual way, which the training and search benchmarks race: pyts images, stored, and a stock Lightning loop."""
 
 import logging
-import os
-import platform
 import warnings
-from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,18 +12,6 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from fusiongaf.networks import build_network
 from fusiongaf.training.recipes import Setup
-
-
-def machine() -> dict[str, Any]:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    return {
-        "cpu": next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor()),
-        "cores": os.cpu_count(),
-        "threads": torch.get_num_threads(),
-        "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
-        **{name: metadata.version(name) for name in ("torch", "pytorch-lightning", "timm", "ax-platform")},
-    }
 
 
 def pyts_images(X: np.ndarray, setup: Setup) -> Tensor:

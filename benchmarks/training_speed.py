@@ -1,18 +1,15 @@
-"""Measure training: a step against stock Lightning, a whole job against pyts, and the accuracy of the defaults.
+"""Measure training: a step against stock Lightning, and a whole job against pyts.
 
     python benchmarks/training_speed.py steps [--networks cnn-mha ...] [--steps 200]
     python benchmarks/training_speed.py whole
-    python benchmarks/training_speed.py accuracy [--network cnn] [--sets GunPoint ...]
 
 With `--out results.json`, each row is added to that file as it is measured. `whole` needs pyts.
-Sets are found as `fusiongaf.load` finds them; `har.npz` is sought in FUSIONGAF_DATA.
 """
 
 import argparse
 import json
 import math
 import multiprocessing
-import os
 import resource
 import statistics
 import time
@@ -24,9 +21,8 @@ from typing import Any
 import numpy as np
 import stock
 import torch
-from sklearn.metrics import f1_score
+from machine import machine
 
-from fusiongaf.data import load
 from fusiongaf.estimators.fusion import FusionClassifier
 from fusiongaf.storage import write_json
 from fusiongaf.training.recipes import settle
@@ -36,8 +32,6 @@ GPU = torch.cuda.is_available()
 STEP_CASES = {"densenet121": (1, 427, 64), "resnet50": (1, 427, 64), "cnn-mha": (9, 128, 64), "cnn": (1, 128, 32)}
 # Series, channels, length and size, for one epoch of "cnn" and then a quarter as many predictions.
 WHOLE_CASES = [(64, 1, 60, 32), (256, 3, 200, 32), (512, 1, 100, 48), (4096, 1, 100, 48)]
-PAPER_SETS = ["FaceAll", "FiftyWords", "Fish", "OSULeaf", "SwedishLeaf", "har.npz"]
-SMALL_SETS = ["GunPoint", "CBF", "BasicMotions", "JapaneseVowels"]
 
 
 def now() -> float:
@@ -132,31 +126,20 @@ def whole(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
             }
 
 
-def accuracy(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    for name in arguments.sets or (SMALL_SETS if arguments.network == "cnn" else PAPER_SETS):
-        data = load(Path(os.environ.get("FUSIONGAF_DATA", ""), name) if name.endswith(".npz") else name)
-        assert data.test is not None
-        began = now()
-        predicted = FusionClassifier(arguments.network, random_state=0).fit(data.train).predict(data.test)
-        yield {
-            **{"set": name, "network": arguments.network, "seconds": now() - began},
-            "accuracy": np.mean(predicted == data.test.y),
-            "macro_f1": f1_score(data.test.y, predicted, average="macro"),
-        }
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (steps, whole, accuracy)}
+    parts = {part.__name__: part for part in (steps, whole)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--networks", nargs="+", choices=STEP_CASES, default=list(STEP_CASES))
     parser.add_argument("--steps", type=int, default=300 if GPU else 5)
-    parser.add_argument("--network", default="auto" if GPU else "cnn")
-    parser.add_argument("--sets", nargs="+")
     parser.add_argument("--out", type=Path)
     arguments = parser.parse_args()
     out = arguments.out
-    results = json.loads(out.read_text()) if out and out.exists() else {"machine": stock.machine()}
+    results = (
+        json.loads(out.read_text())
+        if out and out.exists()
+        else {"machine": machine("torch", "pytorch-lightning", "pyts", device="cuda" if GPU else "cpu")}
+    )
     for row in parts[arguments.part](arguments):
         print(
             ", ".join(

@@ -18,12 +18,13 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import metadata, util
+from importlib import util
 from pathlib import Path
 from typing import Any
 
 import torch
 import transform_peers as peers
+from machine import machine
 from rich.console import Console
 from rich.table import Table
 from torch import Tensor
@@ -321,18 +322,6 @@ def plot(results: dict[str, Any], path: Path) -> None:
     figure.savefig(path)
 
 
-def machine(device: str) -> str:
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) if sys.platform == "linux" else None
-    name = (
-        torch.cuda.get_device_name()
-        if device == "cuda"
-        else f"{cpu[1] if cpu else 'CPU'}, {torch.get_num_threads()} threads"
-    )
-    return ", ".join(
-        [name, *(f"{package} {metadata.version(package)}" for package in ("torch", "pyts") if util.find_spec(package))]
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", help="BxDxN[:SIZE], or DATA[:SIZE]")
@@ -345,7 +334,7 @@ def main() -> None:
     cases = [named_case(text, device) for text in arguments.cases] or list(standard_cases(device))
     rows = [measure(case, device) for case in cases]
     measure_peers(cases, rows, device, deadline)
-    results = {"machine": machine(device), "start_up_seconds": start_up_seconds(), "rows": rows}
+    results = {"machine": machine("torch", "pyts", device=device), "start_up_seconds": start_up_seconds(), "rows": rows}
     arguments.out.write_text(json.dumps(results, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
     plot(results, arguments.out.with_suffix(".png"))
     show(results)

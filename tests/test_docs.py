@@ -2,11 +2,14 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import fusiongaf
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,3 +34,9 @@ def test_examples(page, tmp_path):
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_whole_and_current():
+    script = runpy.run_path(str(ROOT / "docs/api.py"))
+    assert set(fusiongaf.__all__) <= set(" ".join(script["SECTIONS"].values()).split())
+    assert script["PAGE"].read_text(encoding="utf-8") == script["text"]()
