@@ -52,11 +52,14 @@ class Audition:
         kept, held = _part(replace(split, y=codes), int(random.integers(2**31)))
         kept, held = random.permutation(kept)[: _STEPS * _BATCH], random.permutation(held)[:_MOST_HELD]
         self.train, self.held, self.codes = SeriesSet(split[kept], codes[kept]), prepare(split[held]), codes[held]
+        self.fits_an_image = _fits_an_image(self.held, job.setup.size)
 
     def choose(self, views: Sequence[str], crop: int | None, length: int, *, graphed: bool, verbose: bool) -> Hearing:
         """Try crops that grow fourfold, and then the best one halved and doubled."""
         size = self.job.setup.size
         candidates = [(view, one) for view in views for one in _crops(view, crop, size, length)]
+        if crop is None and "whole" in views:
+            candidates = [candidate for candidate in candidates if self._allowed(*candidate)]
         with tqdm(candidates, "choosing a view", leave=False, disable=None if verbose else True) as bar:
             for view, one in bar:
                 self._hear(view, one, graphed)
@@ -65,18 +68,23 @@ class Audition:
         best = min(self.hearings, key=lambda hearing: hearing.rank)
         if best.crop and crop is None:
             for near in (best.crop // 2, best.crop * 2):
-                if (
-                    max(SHORTEST_CROP, FINEST[best.view] * size) <= near <= length
-                    and (best.view, near) not in candidates
-                ):
+                if FINEST[best.view] * size <= near and self._allowed(best.view, near):
                     self._hear(best.view, near, graphed)
             best = min(self.hearings, key=lambda hearing: hearing.rank)
         return self.hearings[0] if self._whole_stands(best.right) else best
 
+    def _allowed(self, view: str, crop: int | None) -> bool:
+        """A crop may be too long for the series, or too short for an embedding that the user set."""
+        with contextlib.suppress(ValueError):
+            self.settle(view=view, crop=crop)
+            return True
+        return False
+
     def _hear(self, view: str, crop: int | None, graphed: bool) -> None:
         setup = self.settle(network="cnn", size=self.job.setup.size, view=view, crop=crop, learning_rate=1e-3)
         epochs = min(math.ceil(_STEPS / math.ceil(len(self.train) / _BATCH)), self.job.epochs or _STEPS)
-        job = replace(self.job, setup=replace(setup, votes=min(setup.votes, _VOTES)), epochs=epochs, batch_size=_BATCH)
+        setup = replace(setup, votes=min(setup.votes, _VOTES))
+        job = replace(self.job, setup=setup, pretrained=False, epochs=epochs, batch_size=_BATCH)
         fit = Fit(job, self.train, None, self.device, None)
         fit.run(graphed=graphed, verbose=False)
         # An image of a whole vibration is a stroboscope: it can be right at one speed, and lost at the next.
@@ -89,7 +97,7 @@ class Audition:
     def _whole_stands(self, rival: np.ndarray) -> bool:
         """Where one image holds the series, a rival must win by two standard errors: the best of many flatters."""
         whole = self.hearings[0]
-        if whole.view != "whole" or not _fits_an_image(self.held, self.job.setup.size):
+        if whole.view != "whole" or not self.fits_an_image:
             return False
         gains = rival - whole.right
         return bool(gains.mean() <= 2 * math.sqrt(np.mean(gains**2) / len(gains)))

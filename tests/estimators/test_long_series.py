@@ -4,7 +4,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from fusiongaf import FusionClassifier, FusionModule, load_model
+from fusiongaf import FusionClassifier, FusionModule, load, load_model
 from fusiongaf.data import Split, bearings
 from fusiongaf.estimators.audition import Audition
 from fusiongaf.training import loop
@@ -51,6 +51,28 @@ def test_series_that_one_image_holds_get_the_same_model_as_with_no_choice():
 def test_short_series_and_the_paper_s_recipe_have_no_choice(length, options):
     model = small(**options).fit(bearings(8, length))
     assert (model.setup_.view, model.view_scores_) == ("whole", [])
+
+
+def test_an_embedding_that_no_crop_holds_leaves_the_whole_series():
+    assert [row["view"] for row in small(dimension=3, time_delay=100).fit(bearings(8, 1024)).view_scores_] == ["whole"]
+
+
+def test_a_backbone_s_local_weights_are_not_asked_of_the_trials(tmp_path):
+    import timm
+    from safetensors.torch import save_file
+
+    save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "weights.safetensors")
+    model = small(network="test_resnet", pretrained=tmp_path / "weights.safetensors", crop=64).fit(bearings(8, 128))
+    assert model.setup_.network == "test_resnet" and len(model.view_scores_) == 3
+
+
+def test_a_vote_takes_windows_of_any_length_that_holds_a_crop(tmp_path):
+    np.save(tmp_path / "recording.npy", bearings(1, 1024).X[0, 0])
+    cut = lambda window: load(tmp_path / "recording.npy", window=window).train  # noqa: E731
+    model = small(view="crops", crop=64).fit(cut(256), [0, 1, 0, 1])
+    assert len(model.predict(cut(100))) == 10
+    with pytest.raises(ValueError, match="window=256"):
+        model.predict(cut(63))
 
 
 @pytest.mark.parametrize("view", ["crops", "envelope"])
