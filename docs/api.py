@@ -43,7 +43,7 @@ def members(kind: type) -> Iterator[str]:
         described = not name.startswith("_") and (inspect.isroutine(member) or isinstance(member, property))
         if described and member.__doc__ and not re.fullmatch(r"set_\w+_request", name):
             title = call(name, function) if inspect.isfunction(function := getattr(kind, name)) else name
-            yield f"`.{title}`: {prose(member.__doc__)}"
+            yield f"- `.{title}`: " + textwrap.indent(prose(member.__doc__), "  ").lstrip()
 
 
 def entry(name: str) -> Iterator[str]:
@@ -52,7 +52,9 @@ def entry(name: str) -> Iterator[str]:
     signature = textwrap.fill(call(f"fusiongaf.{name}", found), 110, subsequent_indent="    ", break_on_hyphens=False)
     yield f"```text\n{signature}\n```"
     yield prose(found.__doc__)
-    yield from members(found) if inspect.isclass(found) else ()
+    if inspect.isclass(found) and (listed := list(members(found))):
+        yield "**Methods and properties**"
+        yield "\n".join(listed)
 
 
 def text() -> str:

@@ -22,7 +22,7 @@ TestShare = Annotated[float, typer.Option(help="The share to hold out for testin
 _NETWORK_OPTIONS: dict[str, tuple[Any, str]] = {
     "--size": (int, "Pixels a side. By default 32 for cnn, 64 for cnn-mha and otherwise 128."),
     "--recipe": (Literal["tuned", "paper"], "By default, tuned."),
-    "--epochs": (int, "By default, enough for about 1500 steps."),
+    "--epochs": (int, "By default, enough for about 1500 steps, or 800 for cnn."),
     "--batch-size": (int, "By default, 32."),
     "--learning-rate": (float, "By default, the recipe's."),
     "--augment/--no-augment": (bool, "Warp time at random."),
@@ -76,7 +76,11 @@ def with_network(command: Callable[..., None]) -> Callable[..., None]:
             options["fields"] = tuple(name.strip() for name in options["fields"].split(","))
         if "threshold" in options:
             options["threshold"] = None if options["threshold"] == "none" else parse_threshold(options["threshold"])
-        command(options=options, **arguments)
+        try:
+            command(options=options, **arguments)
+        except KeyboardInterrupt:
+            note("interrupted. The same command resumes.")
+            raise
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return run
@@ -91,6 +95,7 @@ def as_network_flags(message: str) -> str:
         "CascadeForestClassifier,": "--model cascade,",
         " size=,": " --size,",
         " epochs=,": " --epochs,",
+        "pass time=False": "pass --no-time",
         "Lower learning_rate": "Lower --learning-rate",
     }
     return functools.reduce(lambda text, pair: text.replace(*pair), spellings.items(), message)
@@ -114,7 +119,7 @@ class Job:
         import numpy as np
 
         from fusiongaf.data import hold_out
-        from fusiongaf.estimators.inputs import split_fingerprint
+        from fusiongaf.estimators.inputs import check_rate, split_fingerprint
         from fusiongaf.report.run import Run
         from fusiongaf.storage import fingerprint
 
@@ -123,6 +128,7 @@ class Job:
             raise ValueError(f"{source.data} has no labels. In a table, name their column with --label.")
         self.train, self.source = dataset.train, source
         if dataset.test is not None:
+            check_rate(dataset.test, dataset.train.interval)
             self.test, self.positions, self.tested_on = dataset.test, np.arange(len(dataset.test)), "the test split"
         else:
             parts = hold_out(dataset.train, test_share, random_state=settings["seed"])
@@ -155,7 +161,8 @@ class Job:
             if network.channel_weights_ is not None:
                 metrics["channel_weights"] = dict(zip(model.channels_, network.channel_weights_, strict=True))
             if network.view_scores_:
-                metrics["views"] = network.view_scores_
+                metrics["views"], (view, crop) = network.view_scores_, (network.setup_.view, network.setup_.crop)
+                note(f"chose --view {view}{f' --crop {crop}' if crop else ''} on held-out training series.")
         else:
             from fusiongaf.report.cascade import plot_layers
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @with_source
 def predict(
-    model: Annotated[Path, typer.Argument(help="A file that train, search or save wrote.", show_default=False)],
+    model: Annotated[Path, typer.Argument(help="A model file, or the folder of a run.", show_default=False)],
     source: Source,
     split: Annotated[Literal["test", "train"], typer.Option(help="Which to label, if DATA has both.")] = "test",
 ) -> None:
@@ -23,7 +23,7 @@ def predict(
     from fusiongaf.estimators.saving import load_model
     from fusiongaf.report.scores import write_predictions
 
-    classifier = load_model(model)
+    classifier = load_model(model / "model.safetensors" if model.is_dir() else model)
     dataset = _read(source, classifier.load_options_)
     series = dataset.splits.get(split, dataset.train)
     if dataset.test is not None:
@@ -36,6 +36,9 @@ def predict(
     except ValueError as error:
         raise ValueError(as_flags(str(error))) from error
     write_predictions(sys.stdout, series, range(len(series)), classifier.classes_, probabilities)
+    if series.y is not None:
+        right = classifier.classes_[probabilities.argmax(axis=1)].astype(object) == series.y.astype(object)
+        note(f"{right.sum()} of {len(right)} labels match the data's own.")
 
 
 def _read(source: Source, remembered: dict[str, Any]) -> "Dataset":

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fusiongaf.cli.job import Job, Out, Overwrite, Seed, TestShare, with_network
+from fusiongaf.cli.job import Job, Out, Overwrite, Seed, TestShare, note, with_network
 from fusiongaf.cli.source import Source, with_source
 
 
@@ -38,6 +38,8 @@ def search(
     searching: dict[str, Any] = {"bounds": bounds, "trials": trials, "also": names, "cv": cv, "scoring": scoring}
     settings = {"command": "search", "model": model, "seed": seed, "jobs": jobs} | searching
     job = Job(source, out, overwrite, test_share, settings | options)
+
+    note("each trial is one training run, and the best size then gets another.")
 
     from fusiongaf.estimators.fusion import FusionClassifier
     from fusiongaf.estimators.search import SizeSearch

@@ -1,5 +1,6 @@
 """`fusiongaf train`: DATA to a model, its scores and its plots."""
 
+import difflib
 import sys
 from typing import Annotated, Any
 
@@ -28,6 +29,8 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a classifier on DATA and test it. After an interruption, the same command resumes."""
+    if (near := difflib.get_close_matches(model, ("cascade", "ensemble"), 1, 0.7)) and near != [model]:
+        raise typer.BadParameter(f"there is no model {model!r}. Did you mean {near[0]}?")
     if model == "cascade" and (unused := [*options, *(["validation"] if validation else [])]):
         raise typer.BadParameter(f"--{unused[0].replace('_', '-')} is for networks, and does not apply to the cascade.")
     if network and model != "ensemble":

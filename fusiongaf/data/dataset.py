@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +22,8 @@ class Recording:
 
     values: np.ndarray
     breaks: np.ndarray
+    interval: float | None = None
+    """The mean time from one step to the next, if there are times: in seconds, or in the file's own unit."""
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -108,9 +111,14 @@ class Split:
         return self.series if isinstance(self.series, Windows) else None
 
     @property
+    def interval(self) -> float | None:
+        """For windows of a recording with times, the mean time from one row to the next."""
+        return self.series.recording.interval if isinstance(self.series, Windows) else None
+
+    @property
     def unnamed(self) -> bool:
         """Whether the channels have no names of their own."""
-        return self.channels == numbered_channels(len(self.channels))
+        return are_unnamed(self.channels)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -158,6 +166,13 @@ class Dataset:
 
 def numbered_channels(count: int) -> list[str]:
     return [f"channel_{index}" for index in range(count)]
+
+
+def are_unnamed(channels: Sequence[str]) -> bool:
+    """Whether they were only numbered: by their place in an array, or in a table with no header."""
+    return list(channels) == numbered_channels(len(channels)) or all(
+        re.fullmatch(r"column_\d+", name) for name in channels
+    )
 
 
 def chunk_slices(shape: tuple[int, ...], size: int | None = None) -> Iterator[slice]:

@@ -57,6 +57,10 @@ def load(
     options = Options(
         label, window, step, group, columns, time, max_gap, header, skip, decimal, dayfirst, sheet, encoding
     )
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(
+            f"load reads a path or a name, got {type(source).__name__}. Save a table as Parquet or CSV first."
+        )
     path = Path(source).expanduser()
     if not os.fspath(source):
         raise ValueError("the source is an empty string. Give a path or the name of an archive set.")

@@ -8,7 +8,7 @@ from fusiongaf.data.validation import series_lengths
 
 
 def summarize(split: Split) -> dict[str, str]:
-    """A Split's series, channels, lengths, classes, groups and gaps. Windows are built a chunk at a time."""
+    """A Split's series, channels, lengths, classes, gaps, interval and groups, as a dict of text."""
     lengths, gaps = [], []
     for chunk in split.chunks():
         lengths.append(series_lengths(chunk))
@@ -21,6 +21,8 @@ def summarize(split: Split) -> dict[str, str]:
         "classes": "none" if split.y is None else _counts(split.y, 100),
         "gaps": f"{missing.sum()} missing in {np.count_nonzero(missing)} series" if missing.any() else "none",
     }
+    if split.interval:
+        facts["interval"] = f"{split.interval:.4g}"
     return facts if split.groups is None else facts | {"groups": _counts(split.groups, 30)}
 
 

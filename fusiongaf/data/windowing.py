@@ -77,18 +77,21 @@ def cut(
         notes.append(f"{unused} of {len(values)} rows are in no window")
     y = None
     if labels is not None:
-        votes = _majority(labels.codes if order is None else labels.codes[order], offsets, length)
+        votes, mixed = _majority(labels.codes if order is None else labels.codes[order], offsets, length)
         labelled = votes < len(labels.values)
         if not labelled.any():
             raise ValueError("most rows of every window have no label. Pass label=False to read the windows alone.")
         if not labelled.all():
             notes.append(f"{(~labelled).sum()} windows left out: most of their rows have no label")
+        if mixed:
+            notes.append(f"a change of label falls in {mixed} of the windows, which take their commonest")
         if (outvoted := np.setdiff1d(np.arange(len(labels.values)), votes)).size:
             notes.append(f"no window has the label {', '.join(map(str, labels.values[outvoted][:10]))}")
         y, offsets = labels.values[votes[labelled]], offsets[labelled]
 
     starts = offsets if order is None else order[offsets]
-    windows = Windows(Recording(values if order is None else values[order], breaks), offsets, length, step)
+    interval = _interval(clocks[0], edges, order) if clocks and clocks[0] else None
+    windows = Windows(Recording(values if order is None else values[order], breaks, interval), offsets, length, step)
     groups = keys[0].values[keys[0].codes[starts]] if keys else None
     return Split(windows, y, groups, list(channels), starts, tuple(notes))
 
@@ -127,6 +130,13 @@ def _arrange(
     return order, np.unique(np.concatenate(breaks))
 
 
+def _interval(clock: Clock, edges: np.ndarray, order: np.ndarray | None) -> float | None:
+    """The mean step within stretches. The median would be a tick of a clock that is coarser than the readings."""
+    ends = np.column_stack([edges[:-1], edges[1:] - 1]).ravel()
+    span = clock.steps(ends if order is None else order[ends])[::2].sum()
+    return float(span / (np.diff(edges) - 1).sum()) if span > 0 else None
+
+
 def _gather(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The stable order that brings equal rows together, and where they change in it."""
     order = np.lexsort(columns[::-1])
@@ -140,8 +150,8 @@ def _changes(columns: Sequence[np.ndarray], count: int) -> np.ndarray:
     return np.flatnonzero(changed) + 1
 
 
-def _majority(codes: np.ndarray, offsets: np.ndarray, length: int) -> np.ndarray:
-    """Each window's commonest code; of several, the one that comes first in it."""
+def _majority(codes: np.ndarray, offsets: np.ndarray, length: int) -> tuple[np.ndarray, int]:
+    """Each window's commonest code (of several, the first in it), and how many windows have more than one."""
     votes = codes[offsets]
     changes = _changes([codes], len(codes))
     mixed = np.flatnonzero(np.searchsorted(changes, offsets, "right") < np.searchsorted(changes, offsets + length))
@@ -151,4 +161,4 @@ def _majority(codes: np.ndarray, offsets: np.ndarray, length: int) -> np.ndarray
         rows = np.arange(len(windows))
         ballots = windows.astype(np.int64) + classes * rows[:, None]
         votes[mixed[part]] = windows[rows, np.bincount(ballots.ravel())[ballots].argmax(axis=1)]
-    return votes
+    return votes, len(mixed)

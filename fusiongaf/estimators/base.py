@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from fusiongaf.data import Prepared, Split, encode_labels
 from fusiongaf.data.validation import series_lengths
-from fusiongaf.estimators.inputs import as_labelled, as_split, match_channels, prepared_chunks
+from fusiongaf.estimators.inputs import as_labelled, as_split, check_rate, match_channels, prepared_chunks
 from fusiongaf.storage import Arrays, PathLike, Settings, write_model
 
-SHARED = ("classes_", "channels_", "lengths_", "load_options_", "n_features_in_")
+SHARED = ("classes_", "channels_", "lengths_", "load_options_", "interval_", "n_features_in_")
 
 
 class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -27,6 +27,7 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         channels_: The channels' names, in the order that the model takes them.
         lengths_: The lengths of the shortest and of the longest training series.
         load_options_: The options of `load` that cut a new recording as the training one was cut.
+        interval_: The mean time between the training recording's rows, or None.
         n_features_in_: Time steps in the training array.
     """
 
@@ -34,6 +35,7 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     channels_: list[str]
     lengths_: tuple[int, int]
     load_options_: dict[str, Any]
+    interval_: float | None
     n_features_in_: int
 
     @abstractmethod
@@ -77,7 +79,7 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         before = dict(vars(self))
         try:
             self.classes_, self.channels_, self.n_features_in_ = classes, list(split.channels), split.shape[2]
-            self.lengths_ = (int(lengths.min()), int(lengths.max()))
+            self.lengths_, self.interval_ = (int(lengths.min()), int(lengths.max())), split.interval
             self.load_options_ = {"window": split.windows.length, "step": split.windows.step} if split.windows else {}
             self._fit(split, codes, **options)
         except BaseException:
@@ -122,7 +124,9 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         split = match_channels(as_split(X), self.channels_)
         shortest, longest = self.lengths_
-        if split.windows and (window := self.load_options_.get("window", split.shape[2])) != split.shape[2]:
+        check_rate(split, self.interval_)
+        window = self.load_options_.get("window", split.shape[2])
+        if split.windows and window != split.shape[2] and not self._takes_other_windows(split.shape[2]):
             raise ValueError(f"the model takes windows of {window} steps, got {split.shape[2]}. Pass window={window}.")
         # A table of another width is most often transposed, or holds its labels.
         odd_table = len(getattr(X, "shape", ())) == 2 and split.shape[2] != self.n_features_in_
@@ -132,6 +136,9 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 "If these are series of another length, pass them as a list."
             )
         return split
+
+    def _takes_other_windows(self, length: int) -> bool:
+        return False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -28,7 +28,7 @@ class ForestClassifier(SeriesClassifier):
 
     @property
     def time_importances_(self) -> dict[str, np.ndarray]:
-        """How much "shapelets" and "intervals", where the model has them, rely on each time step: (d, n), sum 1."""
+        """Each time step's share of the splits, (d, n), in a dict by kind: "shapelets", "intervals", or neither."""
         check_is_fitted(self)
         return time_importances(self.cascade_)
 

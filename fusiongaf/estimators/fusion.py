@@ -40,7 +40,7 @@ class FusionClassifier(SeriesClassifier):
         recipe: "tuned" or "paper".
         epochs: By default, enough for about 1500 steps (800 for "cnn"), and up to 20 on a large set.
         batch_size: Series in each step.
-        augment: Whether to warp time at random, no more than a class's series differ; or a multiple of the usual warp.
+        augment: Whether to warp time at random. A number multiplies the usual warp, which `fit` then never weakens.
         class_weight: "balanced", or a dict from label to weight.
         pretrained: Whether a backbone starts from ImageNet weights, or the path of a file of them.
         device: "auto" is a CUDA GPU if there is one, and otherwise the CPU.
@@ -64,7 +64,8 @@ class FusionClassifier(SeriesClassifier):
         verbose: Show a progress bar on a terminal.
 
     Attributes:
-        setup_: Every setting of the network, the imaging and the optimiser.
+        setup_: The arguments from `network` to `votes` as they were settled, each under its own name; and
+            `warp_share`, the share of the usual warp that the training series could bear.
         network_: A torch module from series to log-probabilities.
         history_: "loss" for each epoch; with a validation set, also "validation_loss" and "validation_accuracy".
         view_scores_: The "view", "crop", held-out "accuracy" and "loss" of each view that was tried.
@@ -199,6 +200,9 @@ class FusionClassifier(SeriesClassifier):
 
     def _predict_proba(self, series: Prepared) -> np.ndarray:
         return infer(self._placed(), SeriesSet(series), self.batch_size).softmax(1).numpy()
+
+    def _takes_other_windows(self, length: int) -> bool:
+        return self.setup_.crop is not None and length >= self.setup_.crop
 
     def _placed(self) -> SeriesNetwork:
         device = find_device(self.device)

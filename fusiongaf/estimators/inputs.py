@@ -1,5 +1,6 @@
 """What users pass to an estimator as X and y, turned into a Split."""
 
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,14 +9,25 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from fusiongaf.data import Prepared, Split, prepare
-from fusiongaf.data.dataset import numbered_channels
+from fusiongaf.data import Dataset, Prepared, Split, prepare
+from fusiongaf.data.dataset import are_unnamed
 from fusiongaf.data.validation import as_array
 from fusiongaf.storage import fingerprint
+
+# One rate may be written in seconds down to nanoseconds, or in a spreadsheet's days.
+_UNITS = (*(1e3**power for power in range(-3, 4)), 86400, 1 / 86400)
 
 
 def as_split(X: Any, y: Any = None, groups: Any = None) -> Split:
     """Any accepted `X` as a Split. `y` and `groups`, where given, take the place of a Split's own."""
+    if isinstance(X, Dataset):
+        if X.test is not None:
+            raise ValueError("this data set has two splits: pass its .train or its .test.")
+        X = X.train
+    if X is None:
+        raise ValueError("X is None. A data set has no .test unless its source is split: see fusiongaf.data.hold_out.")
+    if isinstance(X, str | os.PathLike):
+        raise ValueError(f"X is the path {os.fspath(X)!r}. Read it first, with fusiongaf.load.")
     split = X if isinstance(X, Split) else Split(as_array(X))
     if split.shape[2] == 0:
         raise ValueError(f"the series have 0 feature(s) (shape=({len(split)}, 0)) while a minimum of 1 is required.")
@@ -66,7 +78,7 @@ def match_channels(split: Split, names: Sequence[str]) -> Split:
     names, given = list(names), split.channels
     if sorted(given) == sorted(names):
         return split.with_channels(names)
-    if split.unnamed or names == numbered_channels(len(names)):
+    if split.unnamed or are_unnamed(names):
         if len(given) == len(names):
             return replace(split, channels=names)
         raise ValueError(
@@ -77,6 +89,17 @@ def match_channels(split: Split, names: Sequence[str]) -> Split:
     faults = [f"{kind}: {_listed(found)}" for kind, found in (("missing", missing), ("surplus", surplus)) if found]
     advice = "" if missing else " Pick the model's with columns=."
     raise ValueError(f"the channels differ from the model's ({_listed(names)}); {'; '.join(faults)}.{advice}")
+
+
+def check_rate(split: Split, trained: float | None) -> None:
+    """Refuse a recording whose rows are further apart in time, or closer, than those that a model learned from."""
+    if trained is None or split.interval is None:
+        return
+    if not any(0.8 <= split.interval / trained / unit <= 1.25 for unit in _UNITS):
+        raise ValueError(
+            f"the rows are {split.interval:.4g} apart in time, and in the training recording {trained:.4g}. "
+            "Resample to that rate or, if only the times' unit differs, pass time=False."
+        )
 
 
 def _listed(names: list[str]) -> str:

@@ -29,7 +29,7 @@ def unpack(settings: Settings, arrays: Arrays) -> SeriesClassifier:
     """Undo `SeriesClassifier._pack`."""
     model = construct(settings)
     for attribute in SHARED:
-        setattr(model, attribute, settings["shared"][attribute])
+        setattr(model, attribute, settings["shared"].get(attribute))
     model._restore(settings["fitted"], arrays)
     return model
 

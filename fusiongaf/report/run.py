@@ -50,13 +50,14 @@ class Run:
 
     def score(self, model: Any, split: Split, positions: np.ndarray) -> dict[str, Any]:
         """Write the predictions and, if the series have labels, draw the confusions and return the scores."""
-        probabilities = model.predict_proba(split)
+        members = model.member_probabilities(split) if hasattr(model, "members_") else {}
+        probabilities = np.tensordot(model.weights_, [*members.values()], 1) if members else model.predict_proba(split)
         with (self.draft / "predictions.csv").open("w", newline="", encoding="utf-8") as file:
             write_predictions(file, split, positions, model.classes_, probabilities)
         if split.y is None:
             return {}
         scores = score_predictions(split.y, model.classes_, probabilities)
-        for name, votes in model.member_probabilities(split).items() if hasattr(model, "members_") else ():
+        for name, votes in members.items():
             own = score_predictions(split.y, model.classes_, votes)
             scores.setdefault("members", {})[name] = {measure: own[measure] for measure in ("accuracy", "macro_f1")}
         self.draw(

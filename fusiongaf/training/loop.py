@@ -182,7 +182,7 @@ def _warn_if_long(seconds: float) -> None:
     if seconds > _LONG_RUN:
         span = f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours"
         warnings.warn(
-            f"training will take about {span} on this CPU. Quicker choices: network='cnn', a smaller size=, "
+            f"one training run will take about {span} on this CPU. Quicker choices: network='cnn', a smaller size=, "
             "fewer epochs=, CascadeForestClassifier, or a GPU.",
             stacklevel=6,
         )

@@ -30,11 +30,13 @@ def test_it_shows_what_was_understood(log):
         "  length    3",
         "  classes   2: 0 (3), 1 (1)",
         "  gaps      1 missing in 1 series",
+        "  interval  1",
         "  groups    2: 0 (2), 1 (2)",
         "  note      labels from door",
         "  note      groups from who",
         "  note      columns left out (time): time",
         "  note      2 stretches, parted by changes of group or gaps in time",
+        "  note      a change of label falls in 1 of the windows, which take their commonest",
     ]
 
 

@@ -93,6 +93,36 @@ def test_predict_refuses_other_channels(trained, tmp_path, names, message):
         run("predict", trained[0] / "model.safetensors", write_log(tmp_path / "new.csv", names))
 
 
+def test_predict_takes_a_run_s_folder_and_a_log_with_no_header(trained, tmp_path):
+    log = write_log(tmp_path / "new.csv", ("x", "y", "z"))
+    named = run("predict", trained[0], log).stdout
+    log.write_text(log.read_text().partition("\n")[2])
+    assert run("predict", trained[0], log).stdout == named
+    assert "labels match" in run("predict", trained[0], write_log(log)).stderr
+
+
+def test_predict_refuses_another_rate_but_not_another_unit(tmp_path):
+    def log(step, decimals=6):
+        lines = (
+            f"{row * step + 1000 * step * (row > 200):.{decimals}f},{row % 5},{'ab'[row // 40 % 2]}"
+            for row in range(400)
+        )
+        (tmp_path / "log.csv").write_text("\n".join(["time,x,label", *lines]))
+        return tmp_path / "log.csv"
+
+    run("train", log(0.02), "--window", 20, "--out", tmp_path, *QUICK)
+    assert load_model(tmp_path / "model.safetensors").interval_ == pytest.approx(0.02)
+    expected = run("predict", tmp_path, log(0.02)).stdout
+    assert run("predict", tmp_path, log(20)).stdout == run("predict", tmp_path, log(0.02, 1)).stdout == expected
+    with pytest.raises(ValueError, match=r"0\.04 apart.*0\.02.*--no-time"):
+        run("predict", tmp_path, log(0.04))
+    assert len(rows(run("predict", tmp_path, log(0.04), "--no-time").stdout)) == 20
+
+
+def test_a_mistyped_model_is_guessed_before_any_work(tmp_path):
+    assert "ensemble?" in run("train", "absent.csv", "--model", "ensamble", "--out", tmp_path).stderr
+
+
 def test_predict_does_not_take_a_first_step_for_the_label(tmp_path):
     split = two_patterns(40, 32)
     np.savetxt(tmp_path / "train.csv", np.column_stack([np.arange(40) % 4, split.X[:, 0]]), delimiter=",")

@@ -11,7 +11,7 @@ import pytest
 import torch
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fusiongaf import FusionClassifier, FusionModule, Split, load
+from fusiongaf import Dataset, FusionClassifier, FusionModule, Split, load
 from fusiongaf.data import motions, two_patterns
 from fusiongaf.data.options import Options
 from fusiongaf.data.windowing import Coded, cut
@@ -49,6 +49,14 @@ def test_scikit_learn_checks(estimator, check):
 def test_the_images_alone_are_learned(options):
     classifier = small(**{"epochs": 12, "batch_size": 16, "levels": False} | options).fit(motions(64, 32))
     assert classifier.score(motions(40, 32, seed=1)) >= 0.85
+
+
+def test_a_newcomer_s_arguments_work_or_say_what_would(fitted):
+    split = motions(8, 32)
+    assert fitted.score(Dataset(split)) == fitted.score(split)
+    for X, advice in ((Dataset(split, split), r"\.train or"), (None, "hold_out"), ("new.csv", "fusiongaf.load")):
+        with pytest.raises(ValueError, match=advice):
+            fitted.predict(X)
 
 
 def test_the_warp_is_weakened_where_it_would_drown_the_classes():

@@ -138,7 +138,9 @@ def test_the_kernel_s_joint_plot_is_plain_torch_s(job, resize):
     thresholds = [options.pop("threshold"), "distance", None][: x.shape[1]]
     options["size"] = min(options["size"], 16)
     plot = partial(joint_recurrence_plot, x, threshold=thresholds, percentage=40, resize=resize, **options)
-    torch.testing.assert_close(plot(), in_plain_torch(plot), rtol=1e-12, atol=1e-12)
+    with mock.patch.object(backends, "native_for", lambda series: None):  # as under a tracer
+        from_corners = plot()
+    torch.testing.assert_close([plot(), from_corners], [in_plain_torch(plot)] * 2, rtol=1e-12, atol=1e-12)
 
 
 @given(jobs(), st.sampled_from([2, 3, 8, 70]), st.sampled_from(["quantile", "uniform", "normal"]), st.integers(0, 3))
