@@ -64,8 +64,8 @@ class FusionClassifier(SeriesClassifier):
         verbose: Show a progress bar on a terminal.
 
     Attributes:
-        setup_: The arguments from `network` to `votes` as they were settled, each under its own name; and
-            `warp_share`, the share of the usual warp that the training series could bear.
+        setup_: The arguments of the network, the imaging, the view and the optimiser as they were settled, under
+            their own names; and `warp_share`, the share of the usual warp that the training series could bear.
         network_: A torch module from series to log-probabilities.
         history_: "loss" for each epoch; with a validation set, also "validation_loss" and "validation_accuracy".
         view_scores_: The "view", "crop", held-out "accuracy" and "loss" of each view that was tried.

@@ -147,7 +147,8 @@ def joint_recurrence_plot(
         each = _each_channel("threshold", threshold, channels), _each_channel("percentage", percentage, channels)
         requests = [ruled(*own) for own in zip(*each, strict=True)]
     else:
-        requests = [ruled(threshold, percentage)] * channels
+        common = ruled(threshold, percentage)
+        requests = [common for _ in range(channels)]  # torch 2.11 cannot trace a list times a symbolic size
 
     if (native := backends.native_for(series)) and not operator.needs_gradient(series.values):
         plots = series.values.new_empty(samples, 1, request.size, request.size, dtype=request.dtype)

@@ -32,10 +32,13 @@ def _for_device(device_type: str) -> Backend:
         return portable
 
 
+def _is_native(backend: Backend) -> bool:
+    return hasattr(backend, "pull_back")
+
+
 def choose(out: Tensor) -> Backend:
-    if out.is_cpu:
-        return _for_device("cpu")
-    return portable if out.dtype == torch.float64 else _for_device("cuda" if out.is_cuda else out.device.type)
+    backend = _for_device("cuda" if out.is_cuda else "cpu" if out.is_cpu else out.device.type)
+    return portable if out.dtype == torch.float64 and not _is_native(backend) else backend
 
 
 def native_for(series: Series) -> Any:
@@ -43,7 +46,7 @@ def native_for(series: Series) -> Any:
     values, lengths, bounds, _ = series
     if not (is_eager(values, lengths, bounds) and values.is_cpu and values.numel()):
         return None
-    return backend if hasattr(backend := _for_device("cpu"), "pull_back") else None
+    return backend if _is_native(backend := _for_device("cpu")) else None
 
 
 def describe() -> dict[str, str]:

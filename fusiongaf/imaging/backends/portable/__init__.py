@@ -1,4 +1,4 @@
-"""The back end in plain torch: any device, float64 output, and gradients. It resizes first, as the kernels do."""
+"""The back end in plain torch: any device, any float, and any derivative. It resizes first, as the kernels do."""
 
 import torch
 from torch import Tensor
