@@ -110,14 +110,15 @@ def _sensors(results: Results, preset: str) -> str:
 
 
 def _forests(results: Results, preset: str) -> str:
-    rows = [
-        [
-            *(title, f"`{model.partition(',')[2]}`" * ("," in model), results.ours(model, TWENTY)),
-            *(results.theirs("forest", title, TWENTY), results.ours(model, TWENTY, "out_of_bag")),
-            *(results.seeds(model, TWENTY), results.seconds(model, TWENTY)),
-        ]
-        for title, model in PRESETS[preset].models.items()
-    ]
+    rows = []
+    for title, model in PRESETS[preset].models.items():
+        data = [name for name in TWENTY if results.runs[model, name]]
+        score = results.ours(model, data)
+        if data and data != TWENTY:
+            score += f" on {len(data)} sets, where TSCF has {results.ours('cascade', data)}"
+        argument, paper = f"`{model.partition(',')[2]}`" * ("," in model), results.theirs("forest", title, TWENTY)
+        others = results.ours(model, data, "out_of_bag"), results.seeds(model, data), results.seconds(model, data)
+        rows.append([title, argument, score, paper, *others])
     return pages.table(["Cascade", "Argument", "Ours", "Paper", "Out of bag", "Seeds", "Seconds"], rows)
 
 
