@@ -8,8 +8,7 @@ from typing import Any
 import pages
 from pages import table
 from sweep import SCALES, ranked
-
-PEERS = ("pyts", "textbook", "textbook, compiled", "resize-first", "resize-first, compiled")
+from transform_speed import PEERS
 
 
 def read(name: str) -> Any:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from fusiongaf.data import Prepared, Split, hold_out, prepare
-from fusiongaf.training.batches import SeriesSet
+from fusiongaf.training.batches import Batch, SeriesSet
 from fusiongaf.training.loop import Fit, Job, infer
 from fusiongaf.training.recipes import Setup
 from fusiongaf.training.views import FINEST, SHORTEST_CROP
@@ -40,6 +41,15 @@ class Hearing(NamedTuple):
         return {"view": self.view, "crop": self.crop, "accuracy": float(self.right.mean()), "loss": self.loss}
 
 
+class _Slowed(SeriesSet):
+    """An image of a whole vibration is a stroboscope: it can be right at one speed, and lost at the next."""
+
+    def take(self, rows: Tensor) -> Batch:
+        batch = super().take(rows)
+        batch.x = batch.x[..., (torch.arange(self.width, dtype=torch.float64) * _SLOWER).long()]
+        return batch
+
+
 class Audition:
     """`settle` makes the setup of a view. `job` is the real run's, and bounds each trial's steps."""
 
@@ -51,8 +61,9 @@ class Audition:
         random = np.random.default_rng(job.seed)
         kept, held = _part(replace(split, y=codes), int(random.integers(2**31)))
         kept, held = random.permutation(kept)[: _STEPS * _BATCH], random.permutation(held)[:_MOST_HELD]
-        self.train, self.held, self.codes = SeriesSet(split[kept], codes[kept]), prepare(split[held]), codes[held]
-        self.fits_an_image = _fits_an_image(self.held, job.setup.size)
+        self.train, heard, self.codes = SeriesSet(split[kept], codes[kept]), split[held], codes[held]
+        self.replays = SeriesSet(heard), _Slowed(heard)
+        self.fits_an_image = _fits_an_image(prepare(heard), job.setup.size)
 
     def choose(self, views: Sequence[str], crop: int | None, length: int, *, graphed: bool, verbose: bool) -> Hearing:
         """Try crops that grow fourfold, and then the best one halved and doubled."""
@@ -87,10 +98,7 @@ class Audition:
         job = replace(self.job, setup=setup, pretrained=False, epochs=epochs, batch_size=_BATCH)
         fit = Fit(job, self.train, None, self.device, None)
         fit.run(graphed=graphed, verbose=False)
-        # An image of a whole vibration is a stroboscope: it can be right at one speed, and lost at the next.
-        slowed = self.held.X[..., (np.arange(self.held.X.shape[2]) * _SLOWER).astype(int)]
-        replays = (self.held, replace(self.held, X=slowed))
-        logs = np.stack([infer(fit.model, SeriesSet(replay), _BATCH).numpy() for replay in replays])
+        logs = np.stack([infer(fit.model, replay, _BATCH).numpy() for replay in self.replays])
         loss = -logs[:, np.arange(len(self.codes)), self.codes].mean()
         self.hearings.append(Hearing(view, crop, (logs.argmax(2) == self.codes).mean(0), float(loss)))
 

@@ -26,8 +26,9 @@ def warp_share(series: SeriesSet) -> float:
         for rows in torch.from_numpy(np.resize(random.permutation(pairs), (_PAIRS, 2))).split(32):
             x, sibling = (series.take(side).x for side in rows.T)
             spread = moments(x, None)
-            moved.append(_distance(standardised(spread), warp(x, None, spread)))
-            apart.append(_distance(standardised(spread), sibling))
+            shapes = standardised(spread)
+            moved.append(_distance(shapes, warp(x, None, spread)))
+            apart.append(_distance(shapes, sibling))
     reach, room = (float(torch.cat(distances).median()) for distances in (moved, apart))
     return float(f"{room / reach:.2g}") if reach > room else 1.0  # rounded, so that every machine agrees
 
