@@ -23,14 +23,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transform_peers as peers
-from machine import machine
 from rich.console import Console
 from rich.table import Table
 from torch import Tensor
 
 import fusiongaf
 from fusiongaf.data import prepare
+
+# Python puts only a script's own folder on the path, and `benchmarks` is in the one above.
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from benchmarks.common.machine import machine
+from benchmarks.transforms import peers
 
 Call = Callable[[], Any]
 PEERS = ("pyts", "textbook", "textbook, compiled", "resize-first", "resize-first, compiled")

@@ -1,13 +1,13 @@
 import csv
 from unittest import mock
 
-import accuracy
-import accuracy_report
 import numpy as np
 import pytest
-from accuracy_plans import PRESETS, build, trials
-from accuracy_ranks import cliques, plot_critical_difference, plot_duels
 
+from benchmarks.accuracy import running as accuracy
+from benchmarks.accuracy import tables as accuracy_report
+from benchmarks.accuracy.plans import PRESETS, build, trials
+from benchmarks.accuracy.ranks import cliques, plot_critical_difference, plot_duels
 from fusiongaf import ShapeletForestClassifier
 from fusiongaf.data import two_patterns
 

@@ -1,15 +1,13 @@
 """The docs' tables are what the scripts make of the results files."""
 
-import accuracy
-import accuracy_report
-import pages
 import pytest
-import speed_tables
 
 import fusiongaf
+from benchmarks.common import pages
+from benchmarks.tables import blocks_by_page
 from fusiongaf.cli import app
 
-TABLES = speed_tables.tables() | {accuracy_report.PAGE: accuracy_report.tables(accuracy.RESULTS)}
+TABLES = blocks_by_page()
 
 
 @pytest.mark.parametrize("page", TABLES, ids=lambda page: page.name)
@@ -20,6 +18,6 @@ def test_each_table_is_current(page):
 
 
 def test_the_sweep_has_timed_every_public_name_and_command():
-    timed = " ".join(name for part in speed_tables.read("sweep").values() for name in part["cases"])
+    timed = " ".join(name for part in pages.read_results("sweep").values() for name in part["cases"])
     commands = [f"fusiongaf {command.callback.__name__}" for command in app.registered_commands]
     assert [name for name in (*fusiongaf.__all__, *commands) if name not in timed] == ["Dataset"]

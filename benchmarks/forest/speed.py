@@ -1,7 +1,7 @@
 """Time the cascade and its forests against scikit-learn, wildboar and aeon; and their start-up and growth with N.
 
-    python benchmarks/forest_speed.py cascade|drcif|shapelets [--data GunPoint ...] [--cores 2] [--seeds 1]
-    python benchmarks/forest_speed.py start|growth
+    python -m benchmarks.forest.speed cascade|drcif|shapelets [--data GunPoint ...] [--cores 2] [--seeds 1]
+    python -m benchmarks.forest.speed start|growth
 
 The peers pin older libraries, so run the first form in an environment of its own that has them and this package.
 Sets are found as `fusiongaf.load` finds them. Each result replaces the row for the same case in one JSON file.
@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from machine import machine
 
 import fusiongaf
+from benchmarks.common.machine import machine
 from fusiongaf.data import two_patterns
 from fusiongaf.storage import write_json
 
@@ -38,7 +38,7 @@ ITS_LIBRARIES = "import numba, sklearn.tree; print(numba.njit(lambda: 0)())"
 
 
 def rivals(part: str, **options: Any) -> dict[str, Any]:
-    import forest_peers as peers
+    from benchmarks.forest import peers
 
     if part == "cascade":
         ours = fusiongaf.CascadeForestClassifier(max_layers=LAYERS, patience=None, **options)
@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("--data", nargs="+", default=["ItalyPowerDemand", "GunPoint", "ArrowHead", "OSULeaf"])
     parser.add_argument("--cores", type=int, default=os.cpu_count())
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results" / "forest_speed.json")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "results" / "forest_speed.json")
     arguments = parser.parse_args()
 
     rows = {"start": start_up(), "growth": growth(arguments.cores)}.get(arguments.part)

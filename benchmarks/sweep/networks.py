@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from sweep import Call, Case
-from sweep_inputs import labelled, shapes
-from sweep_transforms import DEVICE, waited
 from torch.nn.functional import cross_entropy
 
 import fusiongaf
+from benchmarks.sweep.inputs import labelled, shapes
+from benchmarks.sweep.timing import Call, Case
+from benchmarks.sweep.transforms import DEVICE, waited
 from fusiongaf.networks import build_network
 
 PACKAGES = ("torch", "pytorch-lightning", "ax-platform")

@@ -1,6 +1,6 @@
 """Time every public function, estimator and command in odd shapes, and rank them by how far they are from ideal.
 
-    python benchmarks/sweep.py [PART ...] [--only TEXT]
+    python -m benchmarks.sweep [PART ...] [--only TEXT]
 
 Each case runs on a tiny input, a usual one, and ten times that. Its distance is our time over its floor's or, where it
 has only a peer, over half of the peer's. Floors are what no implementation could skip; each part's file says what they
@@ -17,11 +17,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from machine import machine
-
+from benchmarks.common.machine import machine
 from fusiongaf.storage import write_json
 
-RESULTS = Path(__file__).parent / "results" / "sweep.json"
+RESULTS = Path(__file__).parents[1] / "results" / "sweep.json"
 PARTS = ("transforms", "networks", "forests", "files")
 SCALES = ("tiny", "usual", "tenfold")
 ALLOWANCE = 50e-6
@@ -85,7 +84,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     results = json.loads(arguments.out.read_text(encoding="utf-8")) if arguments.out.exists() else {}
     for part in arguments.parts or PARTS:
-        module = importlib.import_module(f"sweep_{part}")
+        module = importlib.import_module(f"benchmarks.sweep.{part}")
         kept = results.get(part, {}).get("cases", {}) if arguments.only else {}
         results[part] = {"machine": machine(*module.PACKAGES, device=module.DEVICE), "cases": kept}
         for step, scale in enumerate(SCALES):
@@ -98,7 +97,3 @@ def main() -> None:
     print("\ndistance  seconds")
     for distance, name, scale, row in ranked(results)[:20]:
         print(f"{distance:8.1f} {row['ours']:8.2g}  {name}; {scale}, {row['shape']}")
-
-
-if __name__ == "__main__":
-    main()

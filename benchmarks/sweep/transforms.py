@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from sweep import Call, Case
 from torch import Tensor
-from transform_speed import walks
 
 import fusiongaf
+from benchmarks.sweep.timing import Call, Case
+from benchmarks.transform_speed import walks
 
 PACKAGES, DEVICE = ("torch",), "cuda" if torch.cuda.is_available() else "cpu"
 

@@ -1,8 +1,8 @@
 """Fit any of our models on any data sets, score them, and report them beside the published figures.
 
-    python benchmarks/accuracy.py fields variants --seeds 3 --jobs 4
-    python benchmarks/accuracy.py --models cascade cnn,size=48,fields=gasf+rp --data twenty OSULeaf log.csv
-    python benchmarks/accuracy.py --report
+    python -m benchmarks.accuracy fields variants --seeds 3 --jobs 4
+    python -m benchmarks.accuracy --models cascade cnn,size=48,fields=gasf+rp --data twenty OSULeaf log.csv
+    python -m benchmarks.accuracy --report
 
 A model is cascade, shapelets, drcif, proximity, ensemble or a network, followed by any of its arguments.
 A data set is whatever `fusiongaf.load` reads, and is scored on its test split or else on a held-out fifth. After it,
@@ -23,13 +23,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from accuracy_plans import GROUPS, PRESETS, build, sets, trials
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
-from machine import processor
 from sklearn.metrics import f1_score
 from threadpoolctl import threadpool_limits
 
-RESULTS = Path(__file__).parent / "results" / "accuracy.csv"
+from benchmarks.accuracy.plans import GROUPS, PRESETS, build, sets, trials
+from benchmarks.common.machine import processor
+
+RESULTS = Path(__file__).parents[1] / "results" / "accuracy.csv"
 COLUMNS = [
     *("model", "data", "seed", "accuracy", "macro_f1", "out_of_bag", "layers", "view"),
     *("fit_seconds", "predict_seconds", "cpu_seconds", "machine"),
@@ -116,10 +117,10 @@ def main() -> None:
     if unknown := [name for name in arguments.presets if name not in PRESETS]:
         parser.error(f"there is no preset {unknown[0]!r}; they are {', '.join(PRESETS)}.")
 
-    import accuracy_report
+    from benchmarks.accuracy import tables
 
     if arguments.report:
-        accuracy_report.publish(arguments.out)
+        tables.publish(arguments.out)
         return
     plans = [(list(PRESETS[name].models.values()), PRESETS[name].data) for name in arguments.presets]
     plans = [
@@ -130,10 +131,6 @@ def main() -> None:
     runs = [(*pair, seed) for seed in range(arguments.seeds) for pair in pairs]
     failed = run_all(runs, arguments.out, arguments.jobs, arguments.minutes)
     for models, data in plans:
-        print(accuracy_report.overview(arguments.out, models, data), end="\n\n")
+        print(tables.overview(arguments.out, models, data), end="\n\n")
     if failed:
         sys.exit(f"{failed} runs failed.")
-
-
-if __name__ == "__main__":
-    main()

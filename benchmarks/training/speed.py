@@ -1,7 +1,7 @@
 """Measure training: a step against stock Lightning, and a whole job against pyts.
 
-    python benchmarks/training_speed.py steps [--networks cnn-mha ...] [--steps 200]
-    python benchmarks/training_speed.py whole
+    python -m benchmarks.training.speed steps [--networks cnn-mha ...] [--steps 200]
+    python -m benchmarks.training.speed whole
 
 With `--out results.json`, each row is added to that file as it is measured. `whole` needs pyts.
 """
@@ -19,10 +19,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import stock
 import torch
-from machine import machine
 
+from benchmarks.common.machine import machine
+from benchmarks.training import stock
 from fusiongaf.estimators.fusion import FusionClassifier
 from fusiongaf.storage import write_json
 from fusiongaf.training.recipes import settle

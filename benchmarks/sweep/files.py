@@ -19,10 +19,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib import pyplot
-from sweep import Call, Case
-from sweep_inputs import labelled, shapes
 
 import fusiongaf
+from benchmarks.sweep.inputs import labelled, shapes
+from benchmarks.sweep.timing import Call, Case
 from fusiongaf.data import hold_out, prepare
 
 PACKAGES, DEVICE = ("torch", "polars", "matplotlib"), "cpu"

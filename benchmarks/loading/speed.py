@@ -1,6 +1,6 @@
 """Time `load` against aeon's loaders, and measure its time and memory on a large sensor CSV.
 
-    python benchmarks/load_speed.py [--only files|recordings] [--gigabytes 1] [--out results.json]
+    python -m benchmarks.loading.speed [--only files|recordings] [--gigabytes 1] [--out results.json]
 
 aeon pins older NumPy and numba, so run this in an environment of its own that has aeon and this package.
 Every archive set in FUSIONGAF_DATA is timed too.
@@ -23,8 +23,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from machine import machine
 
+from benchmarks.common.machine import machine
 from fusiongaf.data import load
 
 # Series, channels and steps.

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import fmean
 
-import pages
-from accuracy_plans import PRESETS, sets
-from accuracy_ranks import plot_critical_difference, plot_duels
+from benchmarks.accuracy.plans import PRESETS, sets
+from benchmarks.accuracy.ranks import plot_critical_difference, plot_duels
+from benchmarks.common import pages
 
-PAGE, PUBLISHED = pages.DOCS / "results.md", Path(__file__).parent / "results" / "published.csv"
+PAGE, PUBLISHED = pages.DOCS / "results.md", Path(__file__).parents[1] / "results" / "published.csv"
 TWENTY, PAPER = sets(["twenty"]), sets(["paper"])
 NOT_RUN = "not run"
 
@@ -179,7 +179,7 @@ def _shapes(results: Results) -> str:
     return pages.table(["Set", *models, "The cascade's paper"], rows)
 
 
-def tables(path: Path) -> dict[str, str]:
+def blocks(path: Path) -> dict[str, str]:
     results = Results(path)
     return {
         **{metric: _univariate(results, metric) for metric in ("accuracy", "macro_f1")},
@@ -191,7 +191,7 @@ def tables(path: Path) -> dict[str, str]:
 
 
 def publish(path: Path) -> None:
-    pages.publish(PAGE, tables(path))
+    pages.publish(PAGE, blocks(path))
     results, fields = Results(path), PRESETS["fields"].models
     ours = {"Our cascade": results.scores("cascade", TWENTY)}
     ours["Our ensemble"] = results.scores(PRESETS["ensemble-cpu"].models["With the CNN"], TWENTY)
@@ -216,3 +216,7 @@ def publish(path: Path) -> None:
             plot_duels(ready).savefig(pages.DOCS / "images" / f"duels-{name}.png", dpi=90)
     complete = {name: own for name, own in (ours | theirs).items() if len(own) == len(TWENTY)}
     plot_critical_difference(complete).savefig(pages.DOCS / "images" / "ranks.png", dpi=90)
+
+
+def tables() -> dict[Path, dict[str, str]]:
+    return {PAGE: blocks(pages.RESULTS / "accuracy.csv")}

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sweep import Call, Case
-from sweep_inputs import shapes
 
 import fusiongaf
+from benchmarks.sweep.inputs import shapes
+from benchmarks.sweep.timing import Call, Case
 
 PACKAGES, DEVICE = ("numba", "aeon", "wildboar"), "cpu"
 OPTIONS = {"n_estimators": 2, "n_jobs": 1, "random_state": 0}
@@ -19,8 +19,9 @@ OPTIONS = {"n_estimators": 2, "n_jobs": 1, "random_state": 0}
 def peers() -> dict[str, Any]:
     if not (util.find_spec("aeon") and util.find_spec("wildboar")):
         return {}
-    import forest_peers
     from aeon.classification.distance_based import ProximityForest
+
+    from benchmarks.forest import peers as forest_peers
 
     return {
         "ShapeletForestClassifier": forest_peers.shapelet_forest(**OPTIONS),

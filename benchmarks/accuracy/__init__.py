@@ -1,0 +1,1 @@
+"""The accuracy of every model, beside the published figures."""

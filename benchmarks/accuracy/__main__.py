@@ -1,0 +1,4 @@
+from benchmarks.accuracy.running import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Timings of every public name in unusual shapes."""

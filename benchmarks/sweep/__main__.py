@@ -1,0 +1,4 @@
+from benchmarks.sweep.timing import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""Redraw the generated blocks of the docs and the README from the files in benchmarks/results.
+
+    python -m benchmarks.tables [SUBJECT ...]
+
+A subject is a folder with a `tables.py`. That file defines `tables()`, which returns
+`{page: {block name: text}}`. It may also define `headlines()`, which returns the subject's
+sentences for the README's list of headline figures.
+"""
+
+import argparse
+import importlib
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+
+from benchmarks.common import pages
+
+SUBJECTS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/tables.py"))
+
+
+def _tables_module(subject: str) -> ModuleType:
+    return importlib.import_module(f"benchmarks.{subject}.tables")
+
+
+def blocks_by_page(subjects: Iterable[str] = SUBJECTS) -> dict[Path, dict[str, str]]:
+    """The text of each generated block of these subjects."""
+    found: dict[Path, dict[str, str]] = defaultdict(dict)
+    for subject in subjects:
+        for page, blocks in _tables_module(subject).tables().items():
+            found[page].update(blocks)
+    return dict(found)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("subjects", nargs="*", metavar="SUBJECT", help=", ".join(SUBJECTS))
+    arguments = parser.parse_args()
+    for subject in arguments.subjects:
+        if subject not in SUBJECTS:
+            parser.error(f"there is no subject {subject!r}; they are {', '.join(SUBJECTS)}.")
+
+    for page, blocks in blocks_by_page(arguments.subjects or SUBJECTS).items():
+        pages.publish(page, blocks)
+
+
+if __name__ == "__main__":
+    main()
