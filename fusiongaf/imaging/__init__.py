@@ -1,18 +1,5 @@
-"""Series to images."""
+"""Series to images. Names load on first use, so that `config` and `fields` need no torch."""
 
-from .functional import fuse, gadf, gasf, inverse_gasf, mtf, recurrence_plot
-from .module import Fusion
-from .recurrence import cross_recurrence_plot, joint_recurrence_plot, multivariate_recurrence_plot
+import lazy_loader
 
-__all__ = [
-    "Fusion",
-    "cross_recurrence_plot",
-    "fuse",
-    "gadf",
-    "gasf",
-    "inverse_gasf",
-    "joint_recurrence_plot",
-    "mtf",
-    "multivariate_recurrence_plot",
-    "recurrence_plot",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,10 +7,12 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from fusiongaf.imaging.kernel_config import KernelConfig, resolve_config
+
 from . import inputs, markov, operator
 from .backends.interface import Series
 from .backends.portable.tables import root
-from .request import PAINTED, Request, parse
+from .config import Strategy
 
 SeriesLike = Tensor | ArrayLike | Sequence[Tensor]
 
@@ -37,7 +39,7 @@ def fuse(
     x: SeriesLike,
     size: int | None = 64,
     *,
-    fields: str | Sequence[str] = PAINTED,
+    fields: str | Sequence[str] = ("gasf", "gadf", "rp"),
     dimension: int = 3,
     time_delay: int = 4,
     norm: Literal["l1", "l2", "linf"] = "l2",
@@ -48,7 +50,7 @@ def fuse(
     data_range: SeriesLike | None = None,
     resize: Literal["bilinear", "paa"] = "bilinear",
     n_bins: int = 8,
-    strategy: markov.Strategy = "quantile",
+    strategy: Strategy = "quantile",
     lengths: SeriesLike | None = None,
     dtype: torch.dtype = torch.float32,
     memory_format: torch.memory_format = torch.contiguous_format,
@@ -82,30 +84,27 @@ def fuse(
         memory_format: `torch.contiguous_format` or `torch.channels_last`.
         out: A tensor of the result's shape, dtype and device to write into, in either memory format.
     """
-    request = parse(
-        size, fields, dimension, time_delay, norm, threshold, percentage, normalize, sample_range, resize, dtype,
-        memory_format,
-    )  # fmt: skip
+    config = resolve_config(size=size,fields=fields,dimension=dimension,time_delay=time_delay,norm=norm,threshold=threshold,percentage=percentage,normalize=normalize,sample_range=sample_range,resize=resize,n_bins=n_bins,strategy=strategy,dtype=dtype,memory_format=memory_format,)
     x, lengths = inputs.as_series(x, lengths)
     if x.ndim > 3:
         raise ValueError(
             f"x must be (time,), (batch, time) or (batch, channels, time); got shape {tuple(x.shape)}. "
             "Merge the leading axes with x.flatten(0, -3)."
         )
-    series, request = inputs.as_batch(x, lengths, data_range, request)
+    series, config = inputs.as_batch(x, lengths, data_range, config)
     samples, channels, _ = series.values.shape
-    leading = (samples, channels * request.field_count)[x.ndim == 1 :]
-    if "mtf" in request.fields:
-        return deliver(markov.fuse(series, request, n_bins, strategy), series, request, leading, out)
-    return operator.paint(series, request, leading, out)
+    leading = (samples, channels * config.field_count)[x.ndim == 1 :]
+    if "mtf" in config.fields:
+        return deliver(markov.fuse(series, config), series, config, leading, out)
+    return operator.paint(series, config, leading, out)
 
 
-def deliver(images: Tensor, series: Series, request: Request, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
+def deliver(images: Tensor, series: Series, config: KernelConfig, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
     """Hands over images that plain torch made, as `operator.paint` would have."""
     shape = (*leading, *images.shape[-2:])
     if out is None:
-        return images.to(request.dtype).contiguous(memory_format=request.memory_format).view(shape)
-    inputs.check_out(out, shape, series.values, request)
+        return images.to(config.dtype).contiguous(memory_format=config.memory_format).view(shape)
+    inputs.check_out(out, shape, series.values, config)
     return out.copy_(images.view(shape))
 
 
@@ -114,22 +113,22 @@ _TEXTBOOK = {name: (fuse.__kwdefaults__ or {})[name] for name in Options.__annot
 _TEXTBOOK |= {"dimension": 1, "time_delay": 1, "normalize": False}
 
 
-def settle(field: str, size: int | None, options: Mapping[str, Any]) -> tuple[Request, dict[str, Any]]:
-    """The request for one field, and all of its options, with the textbook's defaults."""
+def settle(field: str, size: int | None, options: Mapping[str, Any], **binning: Any) -> tuple[KernelConfig, dict[str, Any]]:
+    """The config for one field, and all of its options, with the textbook's defaults."""
     for name in options:
         if name not in _TEXTBOOK:
             raise TypeError(f"there is no option {name!r}; the options are {', '.join(_TEXTBOOK)}.")
     given: dict[str, Any] = {**_TEXTBOOK, **options}
-    return parse(size, field, *(given[name] for name in _REQUESTED), given["dtype"], given["memory_format"]), given
+    return resolve_config(size=size, fields=field, **{name: given[name] for name in (*_REQUESTED, "dtype", "memory_format")}, **binning), given
 
 
-def _one_field(field: str, x: Any, size: int | None, options: Options, *binning: Any) -> Tensor:
-    request, given = settle(field, size, options)
+def _one_field(field: str, x: Any, size: int | None, options: Options, **binning: Any) -> Tensor:
+    config, given = settle(field, size, options, **binning)
     x, lengths = inputs.as_series(x, given["lengths"])
-    series, request = inputs.as_batch(x, lengths, given["data_range"], request)
+    series, config = inputs.as_batch(x, lengths, given["data_range"], config)
     if field == "mtf":
-        return deliver(markov.fuse(series, request, *binning), series, request, x.shape[:-1], given["out"])
-    return operator.paint(series, request, x.shape[:-1], given["out"])
+        return deliver(markov.fuse(series, config), series, config, x.shape[:-1], given["out"])
+    return operator.paint(series, config, x.shape[:-1], given["out"])
 
 
 def gasf(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
@@ -155,7 +154,7 @@ def mtf(
     size: int | None = None,
     *,
     n_bins: int = 8,
-    strategy: markov.Strategy = "quantile",
+    strategy: Strategy = "quantile",
     **options: Unpack[Options],
 ) -> Tensor:
     """The Markov transition field, as pyts has it: `(..., n)` to `(..., size, size)`. Options are `fuse`'s.
@@ -163,7 +162,7 @@ def mtf(
     Pixel (i, j) is the chance that a step from sample i's bin lands in sample j's. A smaller image is the mean
     over blocks, whatever `resize` says, and there is no larger one.
     """
-    return _one_field("mtf", x, size, options, n_bins, strategy)
+    return _one_field("mtf", x, size, options, n_bins=n_bins, strategy=strategy)
 
 
 def inverse_gasf(images: SeriesLike) -> Tensor:

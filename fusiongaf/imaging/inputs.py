@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from fusiongaf.imaging.kernel_config import FULL_RESOLUTION, KernelConfig
+
 from .backends.interface import Series, widest_float
-from .request import FULL_RESOLUTION, Request, pair
+from .config import check_pair as pair
 
 TIME_IS_LAST = "Time must be the last axis: if your data is (batch, time, channels), pass x.transpose(1, 2)."
 _ALWAYS_FITS = 1 << 28  # bytes: below this, asking how much memory is free would cost more than it could save
@@ -83,30 +85,30 @@ def _beside(name: str, tensor: Tensor, x: Tensor) -> Tensor:
     return tensor
 
 
-def _check_length(length: int, request: Request, subject: str = "series of length") -> None:
-    if length >= request.shortest:
+def _check_length(length: int, config: KernelConfig, subject: str = "series of length") -> None:
+    if length >= config.min_length:
         return
-    embedding = f"dimension={request.dimension}, time_delay={request.time_delay}"
-    if length < 2 and request.dimension == 1:
+    embedding = f"dimension={config.dimension}, time_delay={config.time_delay}"
+    if length < 2 and config.dimension == 1:
         raise ValueError(f"{subject} {length} are too short: an image needs 2 samples. {TIME_IS_LAST}")
-    if length < request.reach + 2:
+    if length < config.embedding_span + 2:
         raise ValueError(
-            f"{subject} {length} are too short for {embedding}, which need {request.reach + 2} samples. "
+            f"{subject} {length} are too short for {embedding}, which need {config.embedding_span + 2} samples. "
             f"Lower either one. {TIME_IS_LAST}"
         )
-    if length < request.size and "mtf" in request.fields:
+    if length < config.size and "mtf" in config.fields:
         raise ValueError(
-            f"a Markov transition field cannot enlarge: it averages blocks, and size={request.size} needs as many "
+            f"a Markov transition field cannot enlarge: it averages blocks, and size={config.size} needs as many "
             f"samples, but got {subject} {length}. Use size={length} or less."
         )
     raise ValueError(
-        f"resize='paa' cannot enlarge: it averages windows, and size={request.size}"
-        f"{f' with {embedding}' if request.reach else ''} needs {request.shortest} samples, "
-        f"but got {subject} {length}. Use size={length - request.reach} or less, or resize='bilinear'."
+        f"resize='paa' cannot enlarge: it averages windows, and size={config.size}"
+        f"{f' with {embedding}' if config.embedding_span else ''} needs {config.min_length} samples, "
+        f"but got {subject} {length}. Use size={length - config.embedding_span} or less, or resize='bilinear'."
     )
 
 
-def _as_lengths(lengths: Any, x: Tensor, request: Request) -> Tensor:
+def _as_lengths(lengths: Any, x: Tensor, config: KernelConfig) -> Tensor:
     """One int64 length for each item along the first axis of `x`, which is (batch, ..., time)."""
     lengths = _beside("lengths", as_tensor("lengths", lengths), x)
     if lengths.shape != x.shape[:1]:
@@ -117,7 +119,7 @@ def _as_lengths(lengths: Any, x: Tensor, request: Request) -> Tensor:
     if _on_host(lengths) and (values := lengths.tolist()):
         if max(values) > x.shape[-1]:
             raise ValueError(f"lengths holds {max(values)}, but the series have only {x.shape[-1]} samples.")
-        _check_length(min(values), request, "series with lengths as low as")
+        _check_length(min(values), config, "series with lengths as low as")
     return lengths
 
 
@@ -153,25 +155,25 @@ def _as_bounds(data_range: Any, x: Tensor) -> Tensor:
     return bounds
 
 
-def as_batch(x: Tensor, lengths: Any, data_range: Any, request: Request) -> tuple[Series, Request]:
-    """`x` as (batch, channels, time), and the request with its size settled.
+def as_batch(x: Tensor, lengths: Any, data_range: Any, config: KernelConfig) -> tuple[Series, KernelConfig]:
+    """`x` as (batch, channels, time), and the config with its size settled.
 
     Of the leading axes, `lengths` goes along the first. Where there are two or more, the last is the channels.
     """
     length = x.shape[-1]
-    if request.size == FULL_RESOLUTION:
+    if config.size == FULL_RESOLUTION:
         if lengths is not None:
             raise ValueError("series of unequal lengths need a size, since their full-resolution images would differ.")
-        request = request._replace(size=max(length - request.reach, 1) if request.fields == "rp" else length)
-    _check_length(length, request)
+        config = config._replace(size=max(length - config.embedding_span, 1) if config.fields == "rp" else length)
+    _check_length(length, config)
     if x.ndim < 3:
         x = x.unsqueeze(1) if x.ndim == 2 else x[None, None]
     if lengths is not None:
-        lengths = _as_lengths(lengths, x, request)
+        lengths = _as_lengths(lengths, x, config)
     if x.ndim > 3:
         lengths = None if lengths is None else lengths.repeat_interleave(math.prod(x.shape[1:-2]))
         x = x.flatten(0, -3)
-    return Series(x, lengths, None if data_range is None else _as_bounds(data_range, x), request.shortest), request
+    return Series(x, lengths, None if data_range is None else _as_bounds(data_range, x), config.min_length), config
 
 
 def check_room(x: Tensor, shape: tuple[int, ...], pixel_bytes: int) -> None:
@@ -190,12 +192,12 @@ def check_room(x: Tensor, shape: tuple[int, ...], pixel_bytes: int) -> None:
         )
 
 
-def check_out(out: Any, shape: tuple[int, ...], x: Tensor, request: Request) -> None:
+def check_out(out: Any, shape: tuple[int, ...], x: Tensor, config: KernelConfig) -> None:
     if not isinstance(out, Tensor):
         raise TypeError(f"out must be a tensor, got {type(out).__name__}.")
-    if out.shape != shape or out.dtype != request.dtype or out.device != x.device:
+    if out.shape != shape or out.dtype != config.dtype or out.device != x.device:
         raise ValueError(
-            f"out must have shape {shape} and dtype={request.dtype} on {x.device}; "
+            f"out must have shape {shape} and dtype={config.dtype} on {x.device}; "
             f"got {tuple(out.shape)} and {out.dtype} on {out.device}."
         )
     if torch.is_grad_enabled() and (x.requires_grad or out.requires_grad):

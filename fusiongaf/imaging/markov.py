@@ -4,19 +4,17 @@ With H the share of each window's samples in each bin, and M the transition matr
 So no n x n matrix is built.
 """
 
-from typing import Literal, get_args
 
 import torch
 from torch import Tensor
 
+from fusiongaf.imaging.kernel_config import KernelConfig
+
 from . import backends, operator
 from .backends.interface import Series, widest_float
-from .backends.portable.reading import Clean, admit, clean, windows
+from .backends.portable.reading import Clean, clean, prepare, windows
+from .config import Strategy
 from .inputs import check_room
-from .request import Request, check_choice, check_count
-
-Strategy = Literal["quantile", "uniform", "normal"]
-_STRATEGIES = get_args(Strategy)
 
 
 def _quantile_edges(series: Clean, present: Tensor, n_bins: int) -> Tensor:
@@ -55,8 +53,8 @@ def _tally(rows: Tensor, columns: Tensor, counted: Tensor, shape: tuple[int, int
     return tally.scatter_add(-1, cells, counted.expand_as(cells)).unflatten(-1, shape)
 
 
-def _field(series: Clean, request: Request, n_bins: int, strategy: Strategy) -> Tensor:
-    values, size = series.values, request.size
+def _field(series: Clean, config: KernelConfig, n_bins: int, strategy: Strategy) -> Tensor:
+    values, size = series.values, config.size
     present = torch.arange(values.shape[-1], device=values.device) < series.lengths
     bins = torch.searchsorted(_edges(series, present, n_bins, strategy).contiguous(), values.contiguous())
     counted = present.to(values.dtype)
@@ -66,30 +64,30 @@ def _field(series: Clean, request: Request, n_bins: int, strategy: Strategy) -> 
     shares = _tally(window.clamp(max=size - 1), bins, counted, (size, n_bins)) / widths[..., None]
     # Products stay in the widest float, where neither autocast nor TF32 can round them.
     reached = (shares @ transitions).masked_fill(series.bad[..., None], torch.nan)
-    return (reached @ shares.mT).to(request.dtype)
+    return (reached @ shares.mT).to(config.dtype)
 
 
-def fuse(series: Series, request: Request, n_bins: int, strategy: Strategy) -> Tensor:
-    """All of the request's fields, of which "mtf" is one and the kernels paint the rest."""
-    n_bins = check_count("n_bins", n_bins, least=2)
-    check_choice("strategy", strategy, _STRATEGIES)
+def fuse(series: Series, config: KernelConfig) -> Tensor:
+    """All of the config's fields, of which "mtf" is one and the kernels paint the rest."""
+    n_bins, strategy = config.n_bins, config.strategy
     samples, channels, _ = series.values.shape
-    shape = operator.output_shape(series.values, request)
+    shape = operator.output_shape(series.values, config)
     if samples == 0 or channels == 0:
-        return series.values.new_empty(shape, dtype=request.dtype)
-    check_room(series.values, shape, 2 * request.dtype.itemsize + 8)
-    check_room(series.values, (samples, channels, n_bins, n_bins + request.size), 24)
-    if native := backends.native_for(series):
+        return series.values.new_empty(shape, dtype=config.dtype)
+    check_room(series.values, shape, 2 * config.dtype.itemsize + 8)
+    check_room(series.values, (samples, channels, n_bins, n_bins + config.size), 24)
+    if (native := backends.for_direct_call(series, config)).CAPABILITIES.markov:
         edges = _normal_edges(n_bins, series.values.device) if strategy == "normal" else None
-        field = native.markov(series, request, n_bins, _STRATEGIES.index(strategy), edges)
+        field = series.values.new_empty(samples, channels, config.size, config.size, dtype=config.dtype)
+        native.markov(series, config, edges, field)
     else:
-        field = _field(clean(admit(series._replace(values=series.values.detach()))), request, n_bins, strategy)
-    names = request.fields.split(",")
+        field = _field(clean(prepare(series._replace(values=series.values.detach()))), config, n_bins, strategy)
+    names = config.fields.split(",")
     if len(names) == 1:
         return field
-    rest = request._replace(fields=",".join(name for name in names if name != "mtf"), channels_last=False)
+    rest = config._replace(fields=",".join(name for name in names if name != "mtf"), channels_last=False)
     # A length that is too short only for this field must spoil the others too.
-    lengths = None if series.lengths is None else series.lengths.masked_fill(series.lengths < series.shortest, 0)
+    lengths = None if series.lengths is None else series.lengths.masked_fill(series.lengths < series.min_length, 0)
     painted = operator.fuse(series.values, lengths, series.bounds, *rest).unflatten(1, (channels, len(names) - 1))
     place = names.index("mtf")
     return torch.cat([painted[:, :, :place], field[:, :, None], painted[:, :, place:]], 2).flatten(1, 2)

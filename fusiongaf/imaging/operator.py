@@ -1,7 +1,7 @@
 """`fusiongaf::fuse` and `fusiongaf::fuse_into`: the operators that tracers, compilers and `vmap` see.
 
 Both take series (batch, channels, time), optional lengths (batch,), optional bounds that broadcast to
-(batch, channels, 2), and then the fields of a `Request`. They are registered through `torch.library.Library`,
+(batch, channels, 2), and then the fields of a `KernelConfig`. They are registered through `torch.library.Library`,
 since `custom_op` costs several times as much a call and imports the compiler.
 """
 
@@ -11,17 +11,18 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from fusiongaf.imaging.kernel_config import KernelConfig
+
 from . import backends
 from .backends import portable
 from .backends.interface import Series
 from .eager import is_eager
 from .inputs import check_out, check_room
-from .request import Request
 
 _TYPES = {int: "int", float: "float", str: "str", bool: "bool", torch.dtype: "ScalarType"}
 _SYMBOLIC = ("size", "time_delay", "split", "width")  # these may follow a tensor's shape
 _ARGUMENTS = "Tensor x, Tensor? lengths, Tensor? bounds, " + ", ".join(
-    f"{'SymInt' if name in _SYMBOLIC else _TYPES[kind]} {name}" for name, kind in Request.__annotations__.items()
+    f"{'SymInt' if name in _SYMBOLIC else _TYPES[kind]} {name}" for name, kind in KernelConfig.__annotations__.items()
 )
 
 _library = torch.library.Library("fusiongaf", "DEF")
@@ -31,51 +32,51 @@ fuse = torch.ops.fusiongaf.fuse.default
 fuse_into = torch.ops.fusiongaf.fuse_into.default
 
 
-def output_shape(x: Tensor, request: Request) -> tuple[int, int, int, int]:
+def output_shape(x: Tensor, config: KernelConfig) -> tuple[int, int, int, int]:
     samples, channels, _ = x.shape
-    return samples, channels * request.field_count, request.size, request.columns
+    return samples, channels * config.field_count, config.size, config.columns
 
 
 def needs_gradient(x: Tensor) -> bool:
     return (x.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(x).tangent is not None
 
 
-def paint(series: Series, request: Request, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
+def paint(series: Series, config: KernelConfig, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
     """Calls one of the two, for a result of shape (*leading, rows, columns)."""
     x, lengths, bounds, _ = series
     if out is None:
         # The dispatcher takes longer than painting a small batch, and with nobody listening would only come back here.
         if is_eager(x, lengths, bounds) and not needs_gradient(x):
-            images = _painted(series, request)
-        elif _NativeGradient.serves(series, request):
-            images = _NativeGradient.apply(x, lengths, bounds, request)
+            images = _painted(series, config)
+        elif _NativeGradient.serves(series, config):
+            images = _NativeGradient.apply(x, lengths, bounds, config)
         else:
-            images = fuse(x, lengths, bounds, *request)
+            images = fuse(x, lengths, bounds, *config)
         return images if len(leading) == 2 and leading[0] == x.shape[0] else images.view(*leading, *images.shape[2:])
-    check_out(out, (*leading, request.size, request.columns), x, request)
+    check_out(out, (*leading, config.size, config.columns), x, config)
     if out.ndim > 4 and not out.is_contiguous():
         raise ValueError(f"out must be contiguous, got strides {out.stride()}.")
-    fuse_into(out.view(output_shape(x, request)), x, lengths, bounds, *request)
+    fuse_into(out.view(output_shape(x, config)), x, lengths, bounds, *config)
     return out
 
 
-def _empty(x: Tensor, request: Request) -> Tensor:
-    shape = _, planes, rows, columns = output_shape(x, request)
-    if request.channels_last:
-        return x.new_empty_strided(shape, (rows * columns * planes, 1, columns * planes, planes), dtype=request.dtype)
-    return x.new_empty(shape, dtype=request.dtype)
+def _empty(x: Tensor, config: KernelConfig) -> Tensor:
+    shape = _, planes, rows, columns = output_shape(x, config)
+    if config.channels_last:
+        return x.new_empty_strided(shape, (rows * columns * planes, 1, columns * planes, planes), dtype=config.dtype)
+    return x.new_empty(shape, dtype=config.dtype)
 
 
-def _painted(series: Series, request: Request) -> Tensor:
-    check_room(series.values, output_shape(series.values, request), request.dtype.itemsize)
-    out = _empty(series.values, request)
-    backends.paint(series, request, out)
+def _painted(series: Series, config: KernelConfig) -> Tensor:
+    check_room(series.values, output_shape(series.values, config), config.dtype.itemsize)
+    out = _empty(series.values, config)
+    backends.forward(series, config, out)
     return out
 
 
 def _fuse(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> Tensor:
-    request = Request._make(fields)
-    return _painted(Series(x, lengths, bounds, request.shortest), request)
+    config = KernelConfig(*fields)
+    return _painted(Series(x, lengths, bounds, config.min_length), config)
 
 
 def _extent(tensor: Tensor) -> tuple[int, int]:
@@ -84,57 +85,57 @@ def _extent(tensor: Tensor) -> tuple[int, int]:
 
 
 def _fuse_into(out: Tensor, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> None:
-    request = Request._make(fields)
-    if out.shape != output_shape(x, request):
+    config = KernelConfig(*fields)
+    if out.shape != output_shape(x, config):
         raise ValueError(f"out has shape {tuple(out.shape)}, which does not fit x of shape {tuple(x.shape)}.")
     if not (out.is_contiguous() or out.is_contiguous(memory_format=torch.channels_last)):
         raise ValueError(f"out must be contiguous or channels-last, got strides {out.stride()}.")
     (start, end), (x_start, x_end) = _extent(out), _extent(x)
     if out.numel() and start < x_end and x_start < end:
         raise ValueError("out shares memory with x, which it would overwrite. Pass a separate tensor.")
-    request = request._replace(dtype=out.dtype, channels_last=not out.is_contiguous())
-    backends.paint(Series(x, lengths, bounds, request.shortest), request, out)
+    config = config._replace(dtype=out.dtype, channels_last=not out.is_contiguous())
+    backends.forward(Series(x, lengths, bounds, config.min_length), config, out)
     torch.autograd.graph.increment_version(out)
 
 
-def _differentiable(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, request: Request) -> Tensor:
+def _differentiable(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, config: KernelConfig) -> Tensor:
     # The planes, their stack, and at least as much again for backward.
-    check_room(x, output_shape(x, request), 3 * request.dtype.itemsize)
+    check_room(x, output_shape(x, config), 3 * config.dtype.itemsize)
     plot = None
-    if request.binary:  # it has no gradient, so the fast kernels can paint it
-        plot = fuse(x.detach(), lengths, bounds, *request._replace(fields="rp"))
-    series = Series(x, lengths, bounds, request.shortest)
-    return portable.render(*backends.resize(portable, series, request), request, plot)
+    if config.thresholded:  # it has no gradient, so the fast kernels can paint it
+        plot = fuse(x.detach(), lengths, bounds, *config._replace(fields="rp"))
+    series = Series(x, lengths, bounds, config.min_length)
+    return portable.render(*backends.prepare_inputs(portable, series, config), config, plot)
 
 
 class _NativeGradient(torch.autograd.Function):
     """The CPU kernel in both directions. A gradient that is itself to be differentiated comes from plain torch."""
 
     @staticmethod
-    def serves(series: Series, request: Request) -> bool:
-        plain = not (request.paa or request.split or request.corners or (request.binary and not request.has_angles))
-        return bool(plain and backends.native_for(series) and forward_ad.unpack_dual(series.values).tangent is None)
+    def serves(series: Series, config: KernelConfig) -> bool:
+        plain = not (config.paa or config.split or config.corners or (config.thresholded and not config.has_gaf))
+        return bool(plain and backends.for_direct_call(series, config).CAPABILITIES.gradients and forward_ad.unpack_dual(series.values).tangent is None)
 
     @staticmethod
-    def forward(context: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, request: Request) -> Tensor:
+    def forward(context: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, config: KernelConfig) -> Tensor:
         context.save_for_backward(x, lengths, bounds)
-        context.request = request
-        return _fuse(x, lengths, bounds, *request)
+        context.config = config
+        return _fuse(x, lengths, bounds, *config)
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
-        (x, lengths, bounds), request, again = context.saved_tensors, context.request, torch.is_grad_enabled()
-        series = Series(x, lengths, bounds, request.shortest)
-        if not again and is_eager(upstream) and (native := backends.native_for(series)):
-            return native.pull_back(series, request, upstream), None, None, None
+        (x, lengths, bounds), config, again = context.saved_tensors, context.config, torch.is_grad_enabled()
+        series = Series(x, lengths, bounds, config.min_length)
+        if not again and is_eager(upstream) and (native := backends.for_direct_call(series, config)).CAPABILITIES.gradients:
+            return native.backward(series, config, upstream), None, None, None
         with torch.enable_grad():
-            images = _differentiable(x, lengths, bounds, request)
+            images = _differentiable(x, lengths, bounds, config)
         return torch.autograd.grad(images, x, upstream, create_graph=again)[0], None, None, None
 
 
 def _autograd(keys: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> Tensor:
     if needs_gradient(x):
-        return _differentiable(x, lengths, bounds, Request._make(fields))
+        return _differentiable(x, lengths, bounds, KernelConfig(*fields))
     with torch._C._AutoDispatchBelowAutograd():
         return fuse.redispatch(keys & torch._C._after_autograd_keyset, x, lengths, bounds, *fields)
 
@@ -156,7 +157,7 @@ def _vmap(info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[Ten
 
 _library.impl("fuse", _fuse, "CompositeExplicitAutograd")
 _library.impl("fuse", _autograd, "Autograd", with_keyset=True)
-_library.impl("fuse", lambda x, lengths, bounds, *fields: _empty(x, Request._make(fields)), "Meta")
+_library.impl("fuse", lambda x, lengths, bounds, *fields: _empty(x, KernelConfig(*fields)), "Meta")
 torch.library.register_vmap(fuse, _vmap, lib=_library)
 _library.impl("fuse_into", _fuse_into, "CompositeExplicitAutograd")
 _library.impl("fuse_into", lambda *arguments: None, "Meta")

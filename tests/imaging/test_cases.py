@@ -95,9 +95,9 @@ def test_a_markov_field_does_not_depend_on_scale():
 def test_row_wise_fields_read_strided_views_in_place(monkeypatch):
     from fusiongaf.imaging import backends
 
-    seen, paint = [], backends.paint
+    seen, paint = [], backends.forward
     monkeypatch.setattr(
-        backends, "paint", lambda series, *rest: (seen.append(series.values.data_ptr()), paint(series, *rest))
+        backends, "forward", lambda series, *rest: (seen.append(series.values.data_ptr()), paint(series, *rest))
     )
     recording = np.random.default_rng(0).normal(size=(2, 5, 60))
     across = gasf(recording.swapaxes(-1, -2))

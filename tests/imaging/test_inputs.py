@@ -109,7 +109,7 @@ def test_autograd_notices_that_out_was_overwritten():
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"size": 0}, ValueError, "size must be at least 1"),
+        ({"size": 0}, ValueError, "size must be a whole number from 1"),
         ({"size": 0.5}, TypeError, "size must be a whole number"),
         ({"size": True}, TypeError, "size must be a whole number"),
         ({"size": 10**6}, ValueError, "GB of memory"),
@@ -117,7 +117,7 @@ def test_autograd_notices_that_out_was_overwritten():
         ({"fields": []}, ValueError, "one or more"),
         ({"fields": ["rp", "rp"]}, ValueError, "each once"),
         ({"fields": {"rp", "gasf"}}, TypeError, "tuple or list"),
-        ({"fields": "mtf", "n_bins": 1}, ValueError, "n_bins must be at least 2"),
+        ({"fields": "mtf", "n_bins": 1}, ValueError, "n_bins must be a whole number from 2"),
         ({"fields": "mtf", "strategy": "kmeans"}, ValueError, "strategy must be one of"),
         ({"dimension": 0}, ValueError, "dimension"),
         ({"dimension": 9}, ValueError, "dimension=9, time_delay=4, which need 34 samples"),
@@ -126,7 +126,7 @@ def test_autograd_notices_that_out_was_overwritten():
         ({"threshold": -1}, ValueError, "threshold must be"),
         ({"threshold": float("nan")}, ValueError, "threshold must be"),
         ({"threshold": "points"}, ValueError, "threshold must be"),
-        ({"threshold": True}, TypeError, "threshold must be a number"),
+        ({"threshold": True}, TypeError, "threshold must be a finite number"),
         ({"percentage": 101}, ValueError, "percentage"),
         ({"normalize": "no"}, TypeError, "normalize"),
         ({"sample_range": (0, 2)}, ValueError, "sample_range"),

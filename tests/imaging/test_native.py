@@ -138,7 +138,7 @@ def test_the_kernel_s_joint_plot_is_plain_torch_s(job, resize):
     thresholds = [options.pop("threshold"), "distance", None][: x.shape[1]]
     options["size"] = min(options["size"], 16)
     plot = partial(joint_recurrence_plot, x, threshold=thresholds, percentage=40, resize=resize, **options)
-    with mock.patch.object(backends, "native_for", lambda series: None):  # as under a tracer
+    with mock.patch.object(backends, "for_direct_call", lambda *_: backends.portable):  # as under a tracer
         from_corners = plot()
     torch.testing.assert_close([plot(), from_corners], [in_plain_torch(plot)] * 2, rtol=1e-12, atol=1e-12)
 

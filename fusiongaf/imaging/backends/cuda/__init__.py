@@ -3,14 +3,20 @@
 import torch
 from torch import Tensor
 
-from ...request import Request
-from ..interface import Series, is_wide
+from fusiongaf.imaging.kernel_config import KernelConfig
+from ..interface import Capabilities, Series, is_wide
 from . import launch, plan
 
 if torch.version.hip:
     raise ImportError("this is a ROCm build of torch")
 
+CAPABILITIES = Capabilities()
+
 _READABLE = (torch.float32, torch.float64, torch.bfloat16, torch.float16, torch.int16, torch.int32, torch.int64)
+
+
+def describe() -> str:
+    return "Triton and CUDA C++"
 
 
 def _bring(tensor: Tensor, values: Tensor) -> Tensor:
@@ -18,7 +24,7 @@ def _bring(tensor: Tensor, values: Tensor) -> Tensor:
     return launch.deliver(tensor, values.device) if tensor.is_cpu else tensor
 
 
-def admit(series: Series) -> Series:
+def prepare(series: Series) -> Series:
     values, lengths, bounds, shortest = series
     if values.dtype not in _READABLE:
         values = values.to(torch.float64 if is_wide(values.dtype) else torch.float32)
@@ -30,7 +36,7 @@ def admit(series: Series) -> Series:
     return Series(values, lengths, bounds, shortest)
 
 
-def shorten(series: Series, origin: Tensor, count: int) -> Tensor:
+def paa(series: Series, origin: Tensor, count: int) -> Tensor:
     kernel, parts = plan.shortener(plan.Layout.of(series), count)
     means = origin.new_empty(*series.values.shape[:2], count, parts)
     with torch.cuda.device_of(means):
@@ -38,8 +44,8 @@ def shorten(series: Series, origin: Tensor, count: int) -> Tensor:
     return means.sum(-1) if parts > 1 else means.squeeze(-1)
 
 
-def paint(angular: Series, embedded: Series, request: Request, out: Tensor) -> None:
-    second = None if embedded is angular else plan.Layout.of(embedded)
-    painter = plan.painter(plan.Layout.of(angular), second, request, out.data_ptr() % 16 == 0)
+def forward(gaf_series: Series, rp_series: Series, config: KernelConfig, out: Tensor) -> None:
+    second = None if rp_series is gaf_series else plan.Layout.of(rp_series)
+    painter = plan.painter(plan.Layout.of(gaf_series), second, config, out.data_ptr() % 16 == 0)
     with torch.cuda.device_of(out):
-        painter(angular, embedded, out)
+        painter(gaf_series, rp_series, out)

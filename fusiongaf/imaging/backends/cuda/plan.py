@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from triton import cdiv
 
-from ...request import Request
+from fusiongaf.imaging.kernel_config import KernelConfig
 from ..interface import Series
 from . import select
 from .launch import Launch
@@ -74,12 +74,12 @@ def _tile(size: int, lean: bool, woven: bool) -> tuple[int, int, int, int]:
 class _Reader:
     """Finds what a table needs to know of each whole series, where one program cannot find it in passing."""
 
-    def __init__(self, layout: Layout, request: Request, for_plot: bool) -> None:
+    def __init__(self, layout: Layout, config: KernelConfig, for_plot: bool) -> None:
         count, length = layout.count, layout.shape[2]
-        self.request, self.shape, self.parts = request, (count, length), _parts(length, count)
+        self.config, self.shape, self.parts = config, (count, length), _parts(length, count)
         self.survey = self.normalize = None
-        selects = for_plot and request.rule in ("point", "distance")
-        whole = layout.has_lengths or layout.bound_count or request.split or request.size > LARGEST_FUSED
+        selects = for_plot and config.rule in ("point", "distance")
+        whole = layout.has_lengths or layout.bound_count or config.split or config.size > LARGEST_FUSED
         if selects or whole or self.parts > 1:
             scalars = (*layout.addressing, layout.shortest, self.parts, layout.bound_count, 512)
             self.survey = Launch(survey_kernel, count * self.parts, *scalars)
@@ -100,81 +100,81 @@ class _Reader:
             return values, surveys, None
         samples = values.new_empty(self.shape, dtype=torch.float32)
         self.normalize(values, surveys, samples)
-        return values, surveys, select.measures(samples, surveys, self.request)
+        return values, surveys, select.measures(samples, surveys, self.config)
 
 
-def _style(layout: Layout, request: Request) -> tuple[Style, int]:
+def _style(layout: Layout, config: KernelConfig) -> tuple[Style, int]:
     """What to compile for, and with how many warps. `layout` is of the series behind the plot."""
-    group = layout.shape[1] if request.channels_last else 1
-    woven, deep = request.channels_last and group * request.field_count > 1, request.dimension > _MOST_HELD
-    lean = request.dtype != torch.float32 or request.dimension > 3
-    rows, columns, strips, warps = _tile(request.columns * group, lean, woven)
+    group = layout.shape[1] if config.channels_last else 1
+    woven, deep = config.channels_last and group * config.field_count > 1, config.dimension > _MOST_HELD
+    lean = config.dtype != torch.float32 or config.dimension > 3
+    rows, columns, strips, warps = _tile(config.columns * group, lean, woven)
     # Small images at full resolution keep the general kernel: their blending costs less than another compile.
-    full = layout.shape[2] - request.reach == request.size and not (layout.has_lengths or request.split)
-    blends = not (request.corners or (full and (request.paa or request.size > LARGEST_FUSED)))
-    gasf, gadf, rp = request.planes
+    full = layout.shape[2] - config.embedding_span == config.size and not (layout.has_lengths or config.split)
+    blends = not (config.corners or (full and (config.paa or config.size > LARGEST_FUSED)))
+    gasf, gadf, rp = config.field_positions
     return Style(
-        request.field_count, gasf, gadf, rp, request.norm, request.rule, request.binary,
-        held=1 if deep else request.dimension, deep=deep, blends=blends, corners=request.corners,
+        config.field_count, gasf, gadf, rp, config.norm, config.rule, config.thresholded,
+        held=1 if deep else config.dimension, deep=deep, blends=blends, corners=config.corners,
         clamps=layout.bound_count > 0, ragged=layout.has_lengths, woven=woven, grouped=group > 1,
         rows=rows, columns=columns, strips=strips,
     ), warps  # fmt: skip
 
 
-def _options(request: Request) -> tuple[float, ...]:
+def _options(config: KernelConfig) -> tuple[float, ...]:
     """The kernels' dimension, delay, under, over, width and level: a threshold's, or else a normalizing factor."""
-    margins = 1 + request.floor, 1 - request.ceiling, request.ceiling - request.floor
-    return request.dimension, request.time_delay, *margins, request.level if request.binary else 1 / request.diameter
+    margins = 1 + config.floor, 1 - config.ceiling, config.ceiling - config.floor
+    return config.dimension, config.time_delay, *margins, config.level if config.thresholded else 1 / config.max_distance
 
 
 class _Fused:
     """One launch, in which each program owns an image."""
 
-    def __init__(self, layout: Layout, request: Request) -> None:
-        style, warps = _style(layout, request)
-        self.table_size = layout.count * (STATES.value + 2 * request.dimension) * style.columns * style.strips
-        self.read = _Reader(layout, request, request.has_plot)
-        scalars = (*layout.addressing, request.size, *_options(request), style)
+    def __init__(self, layout: Layout, config: KernelConfig) -> None:
+        style, warps = _style(layout, config)
+        self.table_size = layout.count * (STATES.value + 2 * config.dimension) * style.columns * style.strips
+        self.read = _Reader(layout, config, config.has_rp)
+        scalars = (*layout.addressing, config.size, *_options(config), style)
         self.paint = Launch(fused_kernel, layout.count, *scalars, warps=warps)
 
-    def __call__(self, angular: Series, embedded: Series, out: Tensor) -> None:
-        self.paint(*self.read(angular), out.new_empty(self.table_size, dtype=torch.float32), out)
+    def __call__(self, gaf_series: Series, rp_series: Series, out: Tensor) -> None:
+        self.paint(*self.read(gaf_series), out.new_empty(self.table_size, dtype=torch.float32), out)
 
 
 class _Staged:
     """Launches that fill the tables, then one in which many programs share each image."""
 
-    def __init__(self, angular: Layout, embedded: Layout | None, request: Request) -> None:
-        style, warps = _style(embedded or angular, request)
-        height, width, split, count = request.size, request.columns, request.split, angular.count
-        group, span = angular.shape[1] if style.grouped else 1, style.columns * style.strips
+    def __init__(self, gaf_series: Layout, rp_series: Layout | None, config: KernelConfig) -> None:
+        style, warps = _style(rp_series or gaf_series, config)
+        height, width, split, count = config.size, config.columns, config.split, gaf_series.count
+        group, span = gaf_series.shape[1] if style.grouped else 1, style.columns * style.strips
         unit = _TABLE_BLOCK if style.grouped else span
-        lines, entries = cdiv(max(height, width), unit) * unit, STATES.value + 2 * request.dimension
+        lines, entries = cdiv(max(height, width), unit) * unit, STATES.value + 2 * config.dimension
         self.table_size = count * entries * lines + span  # a group's last strip reads a little past its table
 
         def tabulate(layout: Layout, start: int, length: int, size: int, angles: bool, plot: bool) -> Launch:
-            scalars = (layout.shape[1], length, *layout.strides, size, *_options(request), start, group, lines)
+            scalars = (layout.shape[1], length, *layout.strides, size, *_options(config), start, group, lines)
             programs = count * lines // _TABLE_BLOCK
             return Launch(tabulate_kernel, programs, *scalars, angles, plot, _TABLE_BLOCK, style, warps=1)
 
-        sources = [(angular, request.has_angles, request.has_plot)]
-        if embedded is not None:
-            sources = [(angular, True, False), (embedded, False, True)]
+        sources = [(gaf_series, config.has_gaf, config.has_rp)]
+        if rp_series is not None:
+            sources = [(gaf_series, True, False), (rp_series, False, True)]
         self.stages = [
-            (_Reader(layout, request, plot), tabulate(layout, 0, split or layout.shape[2], height, angles, plot))
+            (_Reader(layout, config, plot), tabulate(layout, 0, split or layout.shape[2], height, angles, plot))
             for layout, angles, plot in sources
         ]
-        self.cross = tabulate(angular, split, angular.shape[2] - split, width, False, True) if split else None
+        self.cross = tabulate(gaf_series, split, gaf_series.shape[2] - split, width, False, True) if split else None
 
         pieces = count // group * cdiv(width * group, span)
         band = style.rows * min(max(pieces * cdiv(height, style.rows) // ENOUGH_PROGRAMS, 1), 256 // style.rows)
-        wide = group * max(request.field_count * height * width, entries * lines) > LARGEST_NARROW
-        scalars = (height, width, request.dimension, group, lines, band, wide, style)
+        wide = group * max(config.field_count * height * width, entries * lines) > LARGEST_NARROW
+        scalars = (height, width, config.dimension, group, lines, band, wide, style)
         self.paint = Launch(paint_kernel, pieces * cdiv(height, band), *scalars, warps=warps)
 
-    def __call__(self, angular: Series, embedded: Series, out: Tensor) -> None:
+    def __call__(self, gaf_series: Series, rp_series: Series, out: Tensor) -> None:
         rows = columns = out.new_empty(self.table_size, dtype=torch.float32)
-        for (read, tabulate), series in zip(self.stages, (angular, embedded), strict=False):
+        for (read, tabulate), series in zip(self.stages, (gaf_series, rp_series), strict=False):
             source = read(series)
             tabulate(*source, rows)
         if self.cross is not None:
@@ -183,12 +183,12 @@ class _Staged:
 
 
 @functools.lru_cache(maxsize=1024)
-def painter(angular: Layout, embedded: Layout | None, request: Request, aligned: bool) -> _Fused | _Staged:
+def painter(gaf_series: Layout, rp_series: Layout | None, config: KernelConfig, aligned: bool) -> _Fused | _Staged:
     """`aligned` is the output's, which Triton compiles for."""
-    grouped = request.channels_last and angular.shape[1] > 1
-    if embedded is None and not grouped and not request.split and request.size <= LARGEST_FUSED:
-        return _Fused(angular, request)
-    return _Staged(angular, embedded, request)
+    grouped = config.channels_last and gaf_series.shape[1] > 1
+    if rp_series is None and not grouped and not config.split and config.size <= LARGEST_FUSED:
+        return _Fused(gaf_series, config)
+    return _Staged(gaf_series, rp_series, config)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -5,7 +5,8 @@ import ctypes
 import torch
 from torch import Tensor
 
-from ...request import NORMS, Request
+from fusiongaf.imaging.config import NORMS
+from fusiongaf.imaging.kernel_config import KernelConfig
 from . import launch
 
 _BINS, _TILE, _MOST_BLOCKS = 2048, 256, 1 << 16
@@ -20,24 +21,24 @@ class _Job(ctypes.Structure):
     )
 
 
-def macros(request: Request) -> tuple[str, ...]:
-    return f"NORM={NORMS.index(request.norm)}", f"DIMENSION={request.dimension if request.dimension <= 4 else 0}"
+def macros(config: KernelConfig) -> tuple[str, ...]:
+    return f"NORM={NORMS.index(config.norm)}", f"DIMENSION={config.dimension if config.dimension <= 4 else 0}"
 
 
-def measures(samples: Tensor, surveys: Tensor, request: Request) -> Tensor:
+def measures(samples: Tensor, surveys: Tensor, config: KernelConfig) -> Tensor:
     """Each series' percentile ("point") or largest ("distance") measure. `samples` is (series, length), scaled."""
     series, length = samples.shape
-    found, states = samples.new_zeros(series), length - request.reach
-    job = _Job(samples.data_ptr(), surveys.data_ptr(), found.data_ptr(), None, series, length, request.dimension)
-    job.delay, job.split, job.percentage = request.time_delay, request.split, request.level
+    found, states = samples.new_zeros(series), length - config.embedding_span
+    job = _Job(samples.data_ptr(), surveys.data_ptr(), found.data_ptr(), None, series, length, config.dimension)
+    job.delay, job.split, job.percentage = config.time_delay, config.split, config.level
 
     def run(name: str, blocks: int, threads: int, *ints: int) -> None:
-        launch.run("select.cu", macros(request), name, blocks, threads, job, *ints)
+        launch.run("select.cu", macros(config), name, blocks, threads, job, *ints)
 
     tiles = min(series * -(-states // _TILE) * -(-states // (2 * _TILE)), _MOST_BLOCKS)
-    if request.rule == "distance":
+    if config.rule == "distance":
         run("find_largest", tiles, _TILE)
-    elif states <= MOST_STATES_IN_A_BLOCK and not request.split:
+    elif states <= MOST_STATES_IN_A_BLOCK and not config.split:
         run("select_256", series, 128) if states <= 256 else run("select_1024", series, 512)
     else:
         searches = samples.new_zeros(series, _BINS + 2, dtype=torch.int64)

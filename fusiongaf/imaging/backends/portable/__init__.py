@@ -3,48 +3,54 @@
 import torch
 from torch import Tensor
 
-from ...request import Request
-from ..interface import Series, is_wide
+from fusiongaf.imaging.kernel_config import KernelConfig
+from ..interface import Capabilities, Series, is_wide
 from .distances import slices
-from .reading import admit, clean, shorten
+from .reading import prepare, clean, paa
 from .tables import Angles, States
 
-__all__ = ["admit", "paint", "render", "shorten"]
+__all__ = ["CAPABILITIES", "describe", "forward", "paa", "prepare", "render"]
+
+CAPABILITIES = Capabilities(float64=True)
 
 
-def _tables(angular: Series, embedded: Series, request: Request, names: list[str]) -> dict[str, Angles | States]:
-    frame = clean(angular)
+def describe() -> str:
+    return "portable torch"
+
+
+def _tables(gaf_series: Series, rp_series: Series, config: KernelConfig, names: list[str]) -> dict[str, Angles | States]:
+    frame = clean(gaf_series)
     tables: dict[str, Angles | States] = {}
-    if request.has_angles:
-        tables["gasf"] = tables["gadf"] = Angles(frame, request)
+    if config.has_gaf:
+        tables["gasf"] = tables["gadf"] = Angles(frame, config)
     if "rp" in names:
         tables["rp"] = States(
-            frame if embedded is angular else clean(embedded), request, is_wide(embedded.values.dtype)
+            frame if rp_series is gaf_series else clean(rp_series), config, is_wide(rp_series.values.dtype)
         )
     return tables
 
 
-def _field(table: Angles | States, name: str, rows: slice, request: Request) -> Tensor:
-    return table.field(name, rows).masked_fill(table.bad, torch.nan).to(request.dtype)
+def _field(table: Angles | States, name: str, rows: slice, config: KernelConfig) -> Tensor:
+    return table.field(name, rows).masked_fill(table.bad, torch.nan).to(config.dtype)
 
 
-def render(angular: Series, embedded: Series, request: Request, plot: Tensor | None) -> Tensor:
+def render(gaf_series: Series, rp_series: Series, config: KernelConfig, plot: Tensor | None) -> Tensor:
     """The images as one differentiable expression. `plot`, if given, stands in for the recurrence plots."""
-    names = request.fields.split(",")
+    names = config.fields.split(",")
     painted = [name for name in names if name != "rp" or plot is None]
-    tables = _tables(angular, embedded, request, painted)
-    planes = [_field(tables[name], name, slice(None), request) if name in painted else plot for name in names]
-    return torch.stack(planes, 2).flatten(1, 2).contiguous(memory_format=request.memory_format)  # type: ignore[arg-type]
+    tables = _tables(gaf_series, rp_series, config, painted)
+    planes = [_field(tables[name], name, slice(None), config) if name in painted else plot for name in names]
+    return torch.stack(planes, 2).flatten(1, 2).contiguous(memory_format=config.memory_format)  # type: ignore[arg-type]
 
 
 @torch.no_grad()
-def paint(angular: Series, embedded: Series, request: Request, out: Tensor) -> None:
-    names = request.fields.split(",")
-    batch, channels, length = embedded.values.shape
+def forward(gaf_series: Series, rp_series: Series, config: KernelConfig, out: Tensor) -> None:
+    names = config.fields.split(",")
+    batch, channels, length = rp_series.values.shape
     planes = out.unflatten(1, (channels, len(names)))
-    for samples in slices(batch, channels * max(length, request.size * request.columns)):
-        first = angular.part(samples)
-        tables = _tables(first, first if embedded is angular else embedded.part(samples), request, names)
-        for rows in slices(request.size, len(first.values) * channels * request.columns):
+    for samples in slices(batch, channels * max(length, config.size * config.columns)):
+        first = gaf_series.part(samples)
+        tables = _tables(first, first if rp_series is gaf_series else rp_series.part(samples), config, names)
+        for rows in slices(config.size, len(first.values) * channels * config.columns):
             for plane, name in enumerate(names):
-                planes[samples, :, plane, rows] = _field(tables[name], name, rows, request)
+                planes[samples, :, plane, rows] = _field(tables[name], name, rows, config)

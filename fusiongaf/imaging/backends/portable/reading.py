@@ -8,7 +8,7 @@ from torch import Tensor
 from ..interface import Series, widest_float
 
 
-def admit(series: Series) -> Series:
+def prepare(series: Series) -> Series:
     values, lengths, bounds, shortest = series
     if lengths is not None:
         lengths = lengths.to(values.device, non_blocking=True)
@@ -24,7 +24,7 @@ def own_lengths(series: Series) -> tuple[Tensor, Tensor]:
         lengths = torch.full((1, 1, 1), full, device=series.values.device)
         return lengths, torch.zeros_like(lengths, dtype=torch.bool)
     lengths = series.lengths[:, None, None]
-    bad = (lengths < series.shortest) | (lengths > full)
+    bad = (lengths < series.min_length) | (lengths > full)
     return lengths.masked_fill(bad, full), bad
 
 
@@ -40,7 +40,7 @@ def windows(lengths: Tensor, count: int, length: int) -> tuple[Tensor, Tensor]:
     return torch.searchsorted(edges, times, right=True) - 1, edges.diff()
 
 
-def shorten(series: Series, origin: Tensor, count: int) -> Tensor:
+def paa(series: Series, origin: Tensor, count: int) -> Tensor:
     values = series.values.to(origin.dtype) - origin
     lengths, bad = own_lengths(series)
     window, widths = windows(lengths, count, values.shape[-1])

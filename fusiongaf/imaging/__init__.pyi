@@ -1,0 +1,11 @@
+from .config import ImagingConfig as ImagingConfig
+from .functional import fuse as fuse
+from .functional import gadf as gadf
+from .functional import gasf as gasf
+from .functional import inverse_gasf as inverse_gasf
+from .functional import mtf as mtf
+from .functional import recurrence_plot as recurrence_plot
+from .module import Fusion as Fusion
+from .recurrence import cross_recurrence_plot as cross_recurrence_plot
+from .recurrence import joint_recurrence_plot as joint_recurrence_plot
+from .recurrence import multivariate_recurrence_plot as multivariate_recurrence_plot
