@@ -1,3 +1,6 @@
+from . import data as data
+from . import estimators as estimators
+from . import report as report
 from .data import Dataset as Dataset
 from .data import Split as Split
 from .data import load as load

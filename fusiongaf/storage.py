@@ -1,5 +1,6 @@
-"""Settings and arrays to and from the model file, and writes that are whole or not at all."""
+"""The model file, digests of settings and data, and atomic writes. This module knows no model."""
 
+import dataclasses
 import hashlib
 import json
 import os
@@ -17,56 +18,58 @@ FORMAT_VERSION = 1
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Settings: TypeAlias = dict[str, Any]
-"""None, numbers, text, bytes, and lists, tuples, dicts and small arrays of those. Each comes back as it went in."""
+"""None, numbers, text, bytes, and lists, tuples, dicts and small arrays of those."""
 Arrays: TypeAlias = dict[str, np.ndarray]
-"""Numeric or boolean."""
+"""Numeric or boolean arrays, by name."""
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a path beside `path` to write to, and rename it into place if all goes well."""
+    """Yield a temporary path beside `path`, and rename it into place if the block succeeds."""
     target = Path(path).expanduser().resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
-        yield partial
-        with partial.open("rb+") as file:
+        yield temporary
+        with temporary.open("rb+") as file:
             os.fsync(file.fileno())
-        partial.replace(target)
+        temporary.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def write_json(path: PathLike, value: Any) -> None:
     """Write plain JSON for people and other programs to read."""
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(value, indent=2, ensure_ascii=False, default=_plain) + "\n", encoding="utf-8")
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=_as_plain_json)
+    with replacing(path) as temporary:
+        temporary.write_text(text + "\n", encoding="utf-8")
 
 
 def write_model(path: PathLike, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write one safetensors file, with the settings and a checksum in its metadata."""
     text = json.dumps(_encode(settings))
-    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}  # safetensors ignores strides
-    metadata = {"fusiongaf_format": str(FORMAT_VERSION), "settings": text, "sha256": fingerprint(text, arrays)}
-    with replacing(path) as partial:
-        partial.write_bytes(safetensors.numpy.save(arrays, metadata))
+    # safetensors ignores strides, so it would scramble a transposed array.
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    metadata = {
+        "fusiongaf_format": str(FORMAT_VERSION),
+        "settings": text,
+        "sha256": fingerprint(text, contiguous),
+    }
+    with replacing(path) as temporary:
+        temporary.write_bytes(safetensors.numpy.save(contiguous, metadata))
 
 
 def read_model(path: PathLike) -> tuple[Settings, Arrays]:
+    """The settings and arrays of a model file, as they were given to `write_model`."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"{path}: there is no such model file.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
-            version = metadata.get("fusiongaf_format", "")
-            if not version.isdecimal():
-                raise ValueError(f"{path} is not a fusiongaf model, or its header is damaged.")
-            if int(version) > FORMAT_VERSION:
-                raise ValueError(
-                    f"{path} was written by a newer fusiongaf: its format is version {version}, "
-                    f"and this one reads up to {FORMAT_VERSION}. Upgrade fusiongaf."
-                )
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            _check_format(path, metadata.get("fusiongaf_format", ""))
+            names = file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is damaged, or is not a model file: {error}") from error
     text = metadata.get("settings", "")
@@ -75,9 +78,18 @@ def read_model(path: PathLike) -> tuple[Settings, Arrays]:
     return json.loads(text, object_hook=_decode), arrays
 
 
-def under(prefix: str, arrays: Arrays) -> Arrays:
-    """The arrays whose names begin so, without that beginning."""
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+def add_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """The arrays with `prefix` before each name."""
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def strip_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """The arrays whose names start with `prefix`, under the rest of their names."""
+    names = [name for name in arrays if name.startswith(prefix)]
+    return {name.removeprefix(prefix): arrays[name] for name in names}
+
+
+under = strip_prefix  # TEMPORARY
 
 
 def fingerprint(text: str, arrays: Mapping[str, np.ndarray]) -> str:
@@ -89,15 +101,70 @@ def fingerprint(text: str, arrays: Mapping[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def _plain(value: Any) -> Any:
+def settings_digest(settings: Any, defaults: Mapping[str, Any] | None = None) -> str:
+    """A digest by which unfinished work knows its settings, in this version and in later ones.
+
+    `settings` is a mapping or a dataclass. Entries that equal their value in `defaults` are left
+    out, and so are a dataclass's fields at their defaults, at any depth. A new option therefore
+    changes no digest until it is used. Class names and the order of entries do not count, a list
+    equals a tuple, and 10 equals 10.0.
+    """
+    entries = _without_defaults(_canonical(settings), _canonical(defaults or {}))
+    return fingerprint(json.dumps(entries, sort_keys=True), {})
+
+
+def _without_defaults(entries: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in entries.items()
+        if name not in defaults or value != defaults[name]
+    }
+
+
+def _canonical(value: Any) -> Any:
+    """One JSON value for all the ways to spell the same setting."""
+    if dataclasses.is_dataclass(value):
+        entries = {}
+        defaults = {}
+        for field in dataclasses.fields(value):
+            entries[field.name] = getattr(value, field.name)
+            if field.default is not dataclasses.MISSING:
+                defaults[field.name] = field.default
+            elif field.default_factory is not dataclasses.MISSING:
+                defaults[field.name] = field.default_factory()
+        return _without_defaults(_canonical(entries), _canonical(defaults))
+    match value:
+        case np.ndarray() | np.generic():
+            return _canonical(value.tolist())
+        case float() if value.is_integer():
+            return int(value)
+        case list() | tuple():
+            return [_canonical(item) for item in value]
+        case Mapping():
+            return {repr(_canonical(key)): _canonical(item) for key, item in value.items()}
+    return _encode(value)
+
+
+def _check_format(path: Path, version: str) -> None:
+    if not version.isdecimal():
+        raise ValueError(f"{path} is not a fusiongaf model, or its header is damaged.")
+    if int(version) > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} was written by a newer fusiongaf: its format is version {version}, "
+            f"and this one reads up to {FORMAT_VERSION}. Upgrade fusiongaf."
+        )
+
+
+def _as_plain_json(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def _encode(value: Any) -> Any:
-    """What JSON would lose or refuse becomes an object with one key, which begins with $."""
+    """What JSON would lose or refuse becomes an object with one key, which starts with $."""
     match value:
         case np.ndarray():
-            items = value.astype(np.int64) if value.dtype.kind in "mM" else value
+            is_time = value.dtype.kind in "mM"
+            items = value.astype(np.int64) if is_time else value
             return {"$array": [value.dtype.str, _encode(items.tolist())]}
         case np.generic():
             return _encode(value.item())
@@ -114,11 +181,15 @@ def _encode(value: Any) -> Any:
         case Mapping() if all(isinstance(key, str) and not key.startswith("$") for key in value):
             return {key: _encode(item) for key, item in value.items()}
         case Mapping():
-            return {"$dict": [_encode(list(item)) for item in value.items()]}
-    raise TypeError(f"a model file holds numbers and text, and cannot hold {value!r} of type {type(value).__name__}.")
+            return {"$dict": [_encode(list(pair)) for pair in value.items()]}
+    raise TypeError(
+        "a model file holds numbers and text, "
+        f"and cannot hold {value!r} of type {type(value).__name__}."
+    )
 
 
 def _decode(value: dict[str, Any]) -> Any:
+    """Undo `_encode` for one JSON object."""
     match value:
         case {"$array": [dtype, items]}:
             return np.array(items, dtype)
@@ -126,6 +197,6 @@ def _decode(value: dict[str, Any]) -> Any:
             return bytes.fromhex(digits)
         case {"$tuple": items}:
             return tuple(items)
-        case {"$dict": items}:
-            return dict(items)
+        case {"$dict": pairs}:
+            return dict(pairs)
     return value

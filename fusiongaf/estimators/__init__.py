@@ -1,1 +1,5 @@
-"""The scikit-learn faces of the classifiers, and the size search."""
+"""The scikit-learn estimators, the list of models, and the size search."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submodules=["base", "registry"])

@@ -1,7 +1,10 @@
-"""What every classifier shares: its inputs, its labels, its checks at predict time, and `save`."""
+"""What every model shares: its inputs, its checks at predict time, its run summary and `save`."""
 
+import inspect
 from abc import ABCMeta, abstractmethod
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -10,20 +13,54 @@ from sklearn.utils.validation import check_is_fitted
 
 from fusiongaf.data import Prepared, Split, encode_labels
 from fusiongaf.data.validation import series_lengths
-from fusiongaf.estimators.inputs import as_labelled, as_split, check_rate, match_channels, prepared_chunks
+from fusiongaf.estimators.inputs import (
+    as_labelled,
+    as_split,
+    check_rate,
+    match_channels,
+    prepared_chunks,
+)
+from fusiongaf.estimators.registry import ModelEntry, entry_for_class
+from fusiongaf.messages import Message, Option
 from fusiongaf.storage import Arrays, PathLike, Settings, write_model
 
-SHARED = ("classes_", "channels_", "lengths_", "load_options_", "interval_", "n_features_in_")
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SHARED = (
+    "classes_",
+    "channels_",
+    "lengths_",
+    "load_options_",
+    "interval_",
+    "n_features_in_",
+)  # TEMPORARY
 
 
-class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
-    """A scikit-learn classifier of series.
-
-    A subclass writes four hooks: `_fit`, `_predict_proba`, `_export` and `_restore`. For `load_model` to find it,
-    it is listed in `fusiongaf.estimators.saving.CLASSIFIERS`.
+@dataclass(frozen=True)
+class RunSummary:
+    """What a fitted model reports about its own training.
 
     Attributes:
-        classes_: The labels, sorted.
+        settings: More entries for a run's `settings.json`.
+        metrics: More entries for a run's `metrics.json`.
+        notes: Sentences for the user, such as a choice that `fit` made.
+        plot_learning_curve: Draws the model's learning curve, if it has one.
+    """
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    plot_learning_curve: "Callable[[], Figure] | None" = None
+
+
+class SeriesModel(BaseEstimator, metaclass=ABCMeta):
+    """A scikit-learn estimator of series, which checks its inputs and can be saved.
+
+    A subclass writes `_fit`, `_export` and `_restore`. To be saved and to be used by the commands,
+    it also needs an entry in `fusiongaf.estimators.registry.MODELS`.
+
+    Attributes:
         channels_: The channels' names, in the order that the model takes them.
         lengths_: The lengths of the shortest and of the longest training series.
         load_options_: The options of `load` that cut a new recording as the training one was cut.
@@ -31,116 +68,229 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         n_features_in_: Time steps in the training array.
     """
 
-    classes_: np.ndarray
     channels_: list[str]
     lengths_: tuple[int, int]
     load_options_: dict[str, Any]
     interval_: float | None
     n_features_in_: int
 
-    @abstractmethod
-    def _fit(self, split: Split, codes: np.ndarray) -> None:
-        """Learn from checked series. `prepare(split)` gives them with gaps filled; `codes` index `classes_`.
+    # The fitted attributes that the base class sets, saves and restores.
+    _shared_attributes: ClassVar[tuple[str, ...]] = (
+        "channels_",
+        "lengths_",
+        "load_options_",
+        "interval_",
+        "n_features_in_",
+    )
 
-        The attributes above are already set. Bind new fitted attributes, and do not change old ones in place.
+    @abstractmethod
+    def _fit(self, split: Split, targets: Any, /) -> None:
+        """Learn from checked series. `prepare(split)` gives them with their gaps filled.
+
+        `targets` comes from `_encode_targets`, and the shared attributes are already set. Assign
+        new fitted attributes and do not change old ones in place, so a failed fit can be undone.
         """
+
+    @abstractmethod
+    def _export(self) -> tuple[Settings, Arrays]:
+        """What `_fit` learned. The parameters and the shared attributes are saved separately."""
+
+    @abstractmethod
+    def _restore(self, settings: Settings, arrays: Arrays) -> None:
+        """Take back what `_export` gave. The parameters and shared attributes are already set."""
+
+    def _encode_targets(self, split: Split) -> Any:
+        """Check the labels or targets, and return them as `_fit` takes them."""
+        return split.y
+
+    def _saved_params(self) -> Settings:
+        """The arguments of `__init__`, as the model file holds them.
+
+        Override it where an argument is not a number, text or the like. A subclass of a listed
+        model loads as that model, so only that model's arguments are saved.
+        """
+        params = {}
+        for name in inspect.signature(self._entry().load_class()).parameters:
+            value = getattr(self, name)
+            params[name] = None if isinstance(value, np.random.RandomState) else value
+        return params
+
+    def _takes_other_windows(self, length: int) -> bool:
+        """Whether the model can read windows of this length, which is not the training one."""
+        return False
+
+    @classmethod
+    def option_names(cls) -> set[str]:
+        # The options of `from_options`. The commands refuse any other flag for this model.
+        return set(inspect.signature(cls).parameters)
+
+    @classmethod
+    def from_options(cls, **options: Any) -> Self:
+        # How `make_model` builds it. A model made of other models overrides both methods.
+        return cls(**options)
+
+    def resolve_params(self, n_channels: int, length: int) -> dict[str, Any]:
+        """The parameters as `fit` would use them on such series, with defaults filled in.
+
+        A model that makes no image leaves out "size". A bad option raises an error.
+        """
+        return self.get_params(deep=False)
+
+    def run_summary(self) -> RunSummary:
+        """What the fitted model reports about its training, for the commands to print and save."""
+        return RunSummary()
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from `X`: (N, n), (N, d, n), a list of series of any lengths, or a Split."""
+        return self._fit_checked(as_split(X, y))
+
+    def save(self, path: PathLike) -> None:
+        """Write one safetensors file, which `fusiongaf.load_model` reads."""
+        settings, arrays = self._pack()
+        write_model(path, settings, arrays)
+
+    def _fit_checked(self, split: Split, **options: Any) -> Self:
+        """Check the series and call `_fit` with `options`. A failed fit changes nothing."""
+        lengths = np.concatenate([series.lengths for series in prepared_chunks(split)])
+        state_before = dict(vars(self))
+        try:
+            targets = self._encode_targets(split)
+            self.channels_ = list(split.channels)
+            self.n_features_in_ = split.shape[2]
+            self.lengths_ = (int(lengths.min()), int(lengths.max()))
+            self.interval_ = split.interval
+            self.load_options_ = {}
+            if split.windows:
+                self.load_options_ = {"window": split.windows.length, "step": split.windows.step}
+            self._fit(split, targets, **options)
+        except BaseException:
+            self.__dict__ = state_before
+            raise
+        return self
+
+    def _check_input(self, X: Any) -> Split:
+        """New series with their channels in the model's order, or an error on how they differ."""
+        check_is_fitted(self)
+        split = match_channels(as_split(X), self.channels_)
+        check_rate(split, self.interval_)
+        self._check_window(split)
+        if len(getattr(X, "shape", ())) == 2:
+            self._check_table_width(split)
+        return split
+
+    _conform = _check_input  # TEMPORARY
+
+    def _check_window(self, split: Split) -> None:
+        length = split.shape[2]
+        window = self.load_options_.get("window", length)
+        if split.windows and window != length and not self._takes_other_windows(length):
+            facts = f"the model takes windows of {window} steps, got {length}. Pass "
+            raise ValueError(Message(facts, Option("window", window), "."))
+
+    def _check_table_width(self, split: Split) -> None:
+        """A table of another width is most often transposed, or still holds its labels."""
+        shortest, longest = self.lengths_
+        width = split.shape[2]
+        if width == self.n_features_in_ or shortest != longest:
+            return
+        if (series_lengths(split) != longest).all():
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting {longest} "
+                "features as input. If these are series of another length, pass them as a list."
+            )
+
+    def _entry(self) -> ModelEntry:
+        """The listed model that this one is saved as."""
+        entry = entry_for_class(type(self))
+        if entry is None:
+            raise ValueError(
+                f"{type(self).__name__} cannot be saved, because load_model could not read it "
+                "back: it is not in fusiongaf.estimators.registry.MODELS, and is not a subclass "
+                "of a model that is. Use joblib.dump."
+            )
+        return entry
+
+    def _pack_params(self) -> Settings:
+        """The class and its arguments, from which `saving.construct` makes an unfitted copy."""
+        return {"classifier": self._entry().class_name, "params": self._saved_params()}
+
+    _identity = _pack_params  # TEMPORARY
+
+    def _pack(self) -> tuple[Settings, Arrays]:
+        """The whole model. `saving.unpack` undoes it, so a model can save others inside itself."""
+        check_is_fitted(self)
+        settings = self._pack_params()
+        settings["shared"] = {name: getattr(self, name) for name in self._shared_attributes}
+        settings["fitted"], arrays = self._export()
+        return settings, arrays
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class SeriesClassifier(ClassifierMixin, SeriesModel):
+    """A scikit-learn classifier of series.
+
+    A subclass writes `_fit`, `_predict_proba`, `_export` and `_restore`. Its `_fit` gets each
+    series' class as a position in `classes_`.
+
+    Attributes:
+        classes_: The labels, sorted.
+    """
+
+    classes_: np.ndarray
+
+    _shared_attributes = ("classes_", *SeriesModel._shared_attributes)
 
     @abstractmethod
     def _predict_proba(self, series: Prepared) -> np.ndarray:
         """(N, classes). The channels are the model's, in its order; the lengths may be any."""
 
-    @abstractmethod
-    def _export(self) -> tuple[Settings, Arrays]:
-        """What `_fit` learned. The parameters and the attributes above are saved without it."""
-
-    @abstractmethod
-    def _restore(self, settings: Settings, arrays: Arrays) -> None:
-        """Take back what `_export` gave. The parameters and the attributes above are already set."""
-
-    def _saved_params(self) -> Settings:
-        """The arguments of `__init__`, for the model file. Override it where one is not a number, text or the like."""
-        params = self.get_params(deep=False)
-        return {name: None if isinstance(value, np.random.RandomState) else value for name, value in params.items()}
-
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from `X`: (N, n), (N, d, n), a list of series of any lengths, or a Split with its own labels."""
-        return self._fit_checked(as_labelled(X, y))
+        """Learn from `X`: (N, n), (N, d, n), a list of series of any lengths, or a Split.
 
-    def _fit_checked(self, split: Split, **options: Any) -> Self:
-        """Check the series and call `_fit` with `options`. A fit that fails leaves the estimator as it was."""
-        lengths = np.concatenate([series.lengths for series in prepared_chunks(split)])
-        classes, codes = encode_labels(split.y)
-        if len(classes) < 2:
-            raise ValueError(f"the training series are all of one class, {classes[0]}; a classifier needs two.")
-        if classes.dtype.kind == "f" and len(classes) > max(10, len(codes) / 2) and (classes != classes.round()).any():
-            raise ValueError(
-                f"Unknown label type: y looks continuous, with {len(classes)} values for {len(codes)} series."
-            )
-        before = dict(vars(self))
-        try:
-            self.classes_, self.channels_, self.n_features_in_ = classes, list(split.channels), split.shape[2]
-            self.lengths_, self.interval_ = (int(lengths.min()), int(lengths.max())), split.interval
-            self.load_options_ = {"window": split.windows.length, "step": split.windows.step} if split.windows else {}
-            self._fit(split, codes, **options)
-        except BaseException:
-            self.__dict__ = before
-            raise
-        return self
+        A Split brings its own labels.
+        """
+        return self._fit_checked(as_labelled(X, y))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability, (N, classes), in the order of `classes_`."""
-        return np.concatenate([self._predict_proba(series) for series in prepared_chunks(self._conform(X))])
+        chunks = prepared_chunks(self._check_input(X))
+        return np.concatenate([self._predict_proba(series) for series in chunks])
+
+    def predict_with_members(self, X: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """`predict_proba`, and each member's own by name. Only an ensemble has members."""
+        return self.predict_proba(X), {}
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each series' likeliest label."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        """Each series' most probable label."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of series that get their label. A Split brings its own."""
-        predicted, labels = self.predict(X), np.asarray(as_labelled(X, y).y)
+        """The accuracy. A Split brings its own labels."""
+        predicted = self.predict(X)
+        labels = np.asarray(as_labelled(X, y).y)
         if isinstance(labels[0], str) != isinstance(predicted[0], str):
-            raise ValueError(f"labels such as {labels[0]!r} cannot match classes such as {predicted[0]!r}.")
+            raise ValueError(
+                f"labels such as {labels[0]!r} cannot match classes such as {predicted[0]!r}."
+            )
         return float(np.average(predicted == labels, weights=sample_weight))
 
-    def save(self, path: PathLike) -> None:
-        """Write one safetensors file, which `fusiongaf.load_model` reads."""
-        write_model(path, *self._pack())
-
-    def _pack(self) -> tuple[Settings, Arrays]:
-        """The whole classifier. `saving.unpack` undoes it, so one classifier can save others inside itself."""
-        check_is_fitted(self)
-        fitted, arrays = self._export()
-        shared = {attribute: getattr(self, attribute) for attribute in SHARED}
-        return self._identity() | {"shared": shared, "fitted": fitted}, arrays
-
-    def _identity(self) -> Settings:
-        """The class and its arguments, from which `saving.construct` makes an unfitted copy."""
-        name = next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("fusiongaf."))
-        return {"classifier": name, "params": self._saved_params()}
-
-    def _conform(self, X: Any) -> Split:
-        """New series with the model's channels in the model's order, or an error that says how they differ."""
-        check_is_fitted(self)
-        split = match_channels(as_split(X), self.channels_)
-        shortest, longest = self.lengths_
-        check_rate(split, self.interval_)
-        window = self.load_options_.get("window", split.shape[2])
-        if split.windows and window != split.shape[2] and not self._takes_other_windows(split.shape[2]):
-            raise ValueError(f"the model takes windows of {window} steps, got {split.shape[2]}. Pass window={window}.")
-        # A table of another width is most often transposed, or holds its labels.
-        odd_table = len(getattr(X, "shape", ())) == 2 and split.shape[2] != self.n_features_in_
-        if odd_table and shortest == longest and (series_lengths(split) != longest).all():
+    def _encode_targets(self, split: Split) -> np.ndarray:
+        classes, codes = encode_labels(split.y)
+        if len(classes) < 2:
             raise ValueError(
-                f"X has {split.shape[2]} features, but {type(self).__name__} is expecting {longest} features as input. "
-                "If these are series of another length, pass them as a list."
+                f"the training series are all of one class, {classes[0]}; a classifier needs two."
             )
-        return split
-
-    def _takes_other_windows(self, length: int) -> bool:
-        return False
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
-        return tags
+        has_fractions = classes.dtype.kind == "f" and (classes != classes.round()).any()
+        if has_fractions and len(classes) > max(10, len(codes) / 2):
+            raise ValueError(
+                "Unknown label type: y looks continuous, "
+                f"with {len(classes)} values for {len(codes)} series."
+            )
+        self.classes_ = classes
+        return codes

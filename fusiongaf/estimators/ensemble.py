@@ -13,7 +13,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from fusiongaf.data import Prepared, Split, encode_labels, prepare
-from fusiongaf.estimators.base import SHARED, SeriesClassifier
+from fusiongaf.estimators.base import SHARED, RunSummary, SeriesClassifier
 from fusiongaf.estimators.cascade import CascadeForestClassifier
 from fusiongaf.estimators.foreign import as_table, fill_params, probabilities
 from fusiongaf.estimators.fusion import FusionClassifier
@@ -61,6 +61,22 @@ class EnsembleClassifier(SeriesClassifier):
     def fit(self, X: Any, y: Any = None, *, validation: Any = None, checkpoint: PathLike | None = None) -> Self:
         """Fit every member on `X`. `validation` and `checkpoint` are the network's, as in `FusionClassifier.fit`."""
         return self._fit_checked(as_labelled(X, y), validation=validation, checkpoint=checkpoint)
+
+    @classmethod
+    def option_names(cls) -> set[str]:
+        return FusionClassifier.option_names()
+
+    @classmethod
+    def from_options(cls, **options: Any) -> Self:
+        options.setdefault("network", default_network(options.get("device", "auto")))
+        return cls(FusionClassifier(**options), random_state=options.get("random_state"))
+
+    def run_summary(self) -> RunSummary:
+        return self.members_["network"].run_summary()
+
+    def predict_with_members(self, X: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        members = self.member_probabilities(X)
+        return np.tensordot(self.weights_, list(members.values()), axes=1), members
 
     def member_probabilities(self, X: Any) -> dict[str, np.ndarray]:
         """Each member's own `predict_proba`, by its name in `members_`."""

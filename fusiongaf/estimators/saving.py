@@ -1,45 +1,41 @@
-"""A model file back to the classifier that wrote it."""
+"""Turn a model file back into the model that wrote it."""
 
-import importlib
+import inspect
+from typing import Any
 
-from fusiongaf.estimators.base import SHARED, SeriesClassifier
+from fusiongaf.estimators.registry import entry_for_class_name
 from fusiongaf.storage import Arrays, PathLike, Settings, read_model
 
-CLASSIFIERS = {
-    "FusionClassifier": "fusion",
-    "CascadeForestClassifier": "cascade",
-    "EnsembleClassifier": "ensemble",
-    "ShapeletForestClassifier": "forests",
-    "DrCIFClassifier": "forests",
-    "ProximityForestClassifier": "forests",
-}
-"""Each classifier's module. Only the one that a file names is imported, so a forest loads no torch."""
+_UPGRADE = "which must come from a newer fusiongaf. Upgrade fusiongaf."
 
 
-def load_model(path: PathLike) -> SeriesClassifier:
-    """Read what any classifier's `save` wrote. It needs no network, and runs no code from the file.
+def load_model(path: PathLike) -> Any:
+    """Read what any model's `save` wrote. It needs no network, and runs no code from the file.
 
     Raises:
         ValueError: The file is damaged, is not a model, or comes from a newer fusiongaf.
     """
-    return unpack(*read_model(path))
+    settings, arrays = read_model(path)
+    return unpack(settings, arrays)
 
 
-def unpack(settings: Settings, arrays: Arrays) -> SeriesClassifier:
-    """Undo `SeriesClassifier._pack`."""
+def unpack(settings: Settings, arrays: Arrays) -> Any:
+    """The fitted model that `SeriesModel._pack` described."""
     model = construct(settings)
-    for attribute in SHARED:
-        setattr(model, attribute, settings["shared"].get(attribute))
+    for name in model._shared_attributes:
+        setattr(model, name, settings["shared"].get(name))
     model._restore(settings["fitted"], arrays)
     return model
 
 
-def construct(settings: Settings) -> SeriesClassifier:
-    """Undo `SeriesClassifier._identity`."""
-    name = settings["classifier"]
-    if name not in CLASSIFIERS:
-        raise ValueError(f"the model is a {name}, which must come from a newer fusiongaf. Upgrade fusiongaf.")
-    kind = getattr(importlib.import_module(f"fusiongaf.estimators.{CLASSIFIERS[name]}"), name)
-    if unknown := sorted(settings["params"].keys() - kind._get_param_names()):
-        raise ValueError(f"the model sets {unknown[0]}, which must come from a newer fusiongaf. Upgrade fusiongaf.")
-    return kind(**settings["params"])
+def construct(settings: Settings) -> Any:
+    """The unfitted model that `SeriesModel._pack_params` described."""
+    class_name = settings["classifier"]
+    entry = entry_for_class_name(class_name)
+    if entry is None:
+        raise ValueError(f"the model is a {class_name}, {_UPGRADE}")
+    model_class = entry.load_class()
+    unknown = sorted(settings["params"].keys() - inspect.signature(model_class).parameters.keys())
+    if unknown:
+        raise ValueError(f"the model sets {unknown[0]}, {_UPGRADE}")
+    return model_class(**settings["params"])

@@ -1,0 +1,158 @@
+"""The one list of models, which `load_model`, the commands, the ensemble and the benchmarks read.
+
+This module imports neither torch nor scikit-learn. A model's class is imported when it is first
+needed, so `--help` starts quickly and a forest loads without torch.
+"""
+
+import difflib
+import importlib
+import inspect
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from fusiongaf.messages import Message, Option
+
+if TYPE_CHECKING:
+    from fusiongaf.estimators.base import SeriesModel
+
+
+@dataclass(frozen=True)
+class ModelEntry:
+    """What the rest of the package knows about one kind of model.
+
+    Attributes:
+        name: What `--model` and the benchmarks call it.
+        module: The module that defines the class.
+        class_name: The class's name. Model files hold it, so it never changes.
+        help: One line for `--help`.
+        has_size: Whether it has an image size for `search` to choose.
+    """
+
+    name: str
+    module: str
+    class_name: str
+    help: str
+    has_size: bool = False
+
+    def load_class(self) -> "type[SeriesModel]":
+        return getattr(importlib.import_module(self.module), self.class_name)
+
+    @property
+    def options(self) -> set[str]:
+        """The options that `make_model` takes for this model. This imports the class."""
+        return self.load_class().option_names()
+
+    @property
+    def fit_options(self) -> set[str]:
+        """The options of its `fit`, such as "validation" and "checkpoint"."""
+        parameters = inspect.signature(self.load_class().fit).parameters
+        return set(parameters) - {"self", "X", "y"}
+
+
+NETWORK = ModelEntry(
+    name="auto",
+    module="fusiongaf.estimators.fusion",
+    class_name="FusionClassifier",
+    help=(
+        "A network on fused images: densenet121 for one channel and cnn-mha for more. "
+        "Or name one: densenet121, resnet50, cnn-mha, cnn, inception-time or any timm name."
+    ),
+    has_size=True,
+)
+
+MODELS: list[ModelEntry] = [
+    NETWORK,
+    ModelEntry(
+        name="cascade",
+        module="fusiongaf.estimators.cascade",
+        class_name="CascadeForestClassifier",
+        help="Layers of forests on the raw series.",
+    ),
+    ModelEntry(
+        name="ensemble",
+        module="fusiongaf.estimators.ensemble",
+        class_name="EnsembleClassifier",
+        help="The mean of a network's and the cascade's probabilities.",
+    ),
+    ModelEntry(
+        name="shapelets",
+        module="fusiongaf.estimators.forests",
+        class_name="ShapeletForestClassifier",
+        help="A forest on distances to random subsequences.",
+    ),
+    ModelEntry(
+        name="drcif",
+        module="fusiongaf.estimators.forests",
+        class_name="DrCIFClassifier",
+        help="A forest on statistics of random intervals.",
+    ),
+    ModelEntry(
+        name="proximity",
+        module="fusiongaf.estimators.forests",
+        class_name="ProximityForestClassifier",
+        help="A forest on elastic distances to example series.",
+    ),
+]
+
+
+def find_model(name: str) -> ModelEntry:
+    """The entry for a `--model` name. A name that is not listed is taken for a network's.
+
+    Raises:
+        ValueError: The name looks like a misspelling of a listed one.
+    """
+    entries = {entry.name: entry for entry in MODELS}
+    if name in entries:
+        return entries[name]
+    similar = difflib.get_close_matches(name, entries, n=1, cutoff=0.7)
+    if similar:
+        raise ValueError(f"there is no model {name!r}. Did you mean {similar[0]}?")
+    return NETWORK
+
+
+def make_model(name: str, *, random_state: int | None = None, **options: Any) -> Any:
+    """An unfitted model, from its `--model` name and options under their Python names.
+
+    Raises:
+        ValueError: The model does not take one of the options.
+    """
+    entry = find_model(name)
+    accepted = entry.options
+    for option in options:
+        if option not in accepted:
+            parts = (Option(option, bare=True), " does not apply to ", Option("model", name), ".")
+            raise ValueError(Message(*parts, kind="unused-option"))
+    if entry is NETWORK:
+        if "network" in options:
+            raise ValueError(_network_named_twice(options["network"]))
+        options["network"] = name
+    if "random_state" in accepted:
+        options["random_state"] = random_state
+    return entry.load_class().from_options(**options)
+
+
+def entry_for_class(model_class: type) -> ModelEntry | None:
+    """The entry of the class or of its nearest listed parent, or None if there is none."""
+    entries = {(entry.module, entry.class_name): entry for entry in MODELS}
+    for parent in model_class.__mro__:
+        entry = entries.get((parent.__module__, parent.__qualname__))
+        if entry is not None:
+            return entry
+    return None
+
+
+def entry_for_class_name(class_name: str) -> ModelEntry | None:
+    """The entry for the class that a model file names, or None if it is not listed."""
+    return next((entry for entry in MODELS if entry.class_name == class_name), None)
+
+
+def _network_named_twice(network: str) -> Message:
+    return Message(
+        Option("network", bare=True),
+        " is for ",
+        Option("model", "ensemble"),
+        ". For a network alone, pass ",
+        Option("model", network),
+        ".",
+        kind="unused-option",
+    )
