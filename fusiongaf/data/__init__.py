@@ -3,12 +3,13 @@
 from fusiongaf.data.dataset import Dataset, Split
 from fusiongaf.data.generated import bearings, motions, two_patterns
 from fusiongaf.data.loading import load
-from fusiongaf.data.splitting import HoldOut, hold_out
+from fusiongaf.data.splitting import Folds, HoldOut, hold_out, make_folds
 from fusiongaf.data.summary import summarize
 from fusiongaf.data.validation import Prepared, encode_labels, prepare
 
 __all__ = [
     "Dataset",
+    "Folds",
     "HoldOut",
     "Prepared",
     "Split",
@@ -16,6 +17,7 @@ __all__ = [
     "encode_labels",
     "hold_out",
     "load",
+    "make_folds",
     "motions",
     "prepare",
     "summarize",

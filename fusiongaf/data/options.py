@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 from zipfile import Path as ZipMember
 
 from fusiongaf.data.dataset import Split
+from fusiongaf.messages import Message, Option
 
 File: TypeAlias = Path | ZipMember
 Column: TypeAlias = str | int
@@ -47,7 +48,7 @@ class Options:
             if value is not None and (not isinstance(value, Integral) or int(value) < least):
                 raise ValueError(f"{name} must be a whole number of rows, at least {least}; got {value!r}.")
         if self.step is not None and self.window is None:
-            raise ValueError("step= is the distance between windows, so it needs window=.")
+            raise ValueError(Message(Option("step"), " is the distance between windows, so it needs ", Option("window"), "."))
         if not self.max_gap >= 1:
             raise ValueError(f"max_gap is a multiple of the usual time step, at least 1; got {self.max_gap!r}.")
         if self.decimal not in (None, ".", ","):
@@ -70,7 +71,7 @@ class Options:
         for option in fields(self):
             value = getattr(self, option.name)
             if option.name not in (*names, "columns") and value is not False and value != option.default:
-                raise UnusableOption(f"{option.name}= does not apply to {source}.", option.name)
+                raise UnusableOption(Message(Option(option.name), f" does not apply to {source}."), option.name)
 
     def narrow(self, split: Split) -> Split:
         """Apply `columns`, `label=False` and `group=False` to series that did not come from a table."""
@@ -84,4 +85,5 @@ class Options:
 
 def fault(file: object, line: int | None, message: str) -> ValueError:
     """An error that says where a file is wrong."""
-    return ValueError(f"{file}: {message}" if line is None else f"{file}, line {line}: {message}")
+    place = f"{file}: " if line is None else f"{file}, line {line}: "
+    return ValueError(Message(place, message))

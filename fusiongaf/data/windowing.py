@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from fusiongaf.data.dataset import Recording, Split, Windows, chunk_slices
 from fusiongaf.data.options import Options
+from fusiongaf.messages import Message
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ def cut(
         if not labelled.any():
             raise ValueError("most rows of every window have no label. Pass label=False to read the windows alone.")
         if not labelled.all():
-            notes.append(f"{(~labelled).sum()} windows left out: most of their rows have no label")
+            text = f"{(~labelled).sum()} windows left out: most of their rows have no label"
+            notes.append(Message(text, kind="unlabelled-windows"))
         if mixed:
             notes.append(f"a change of label falls in {mixed} of the windows, which take their commonest")
         if (outvoted := np.setdiff1d(np.arange(len(labels.values)), votes)).size:

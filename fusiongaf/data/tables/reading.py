@@ -16,6 +16,7 @@ from fusiongaf.data.tables.roles import Roles, assign, which_label
 from fusiongaf.data.tables.table import Block, Table, name_of
 from fusiongaf.data.tables.times import Times
 from fusiongaf.data.windowing import Coded, cut
+from fusiongaf.messages import Message, Option
 
 _MOST_CATEGORIES = 100_000
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|average|mean", re.IGNORECASE)
@@ -69,8 +70,7 @@ class _Reading:
         if width == 1 or (timed and (sensors or tall)) or (tall and sensors):
             raise self.table.fault(
                 None,
-                "this looks like one row for each time step. Pass window= to cut it into series, "
-                "or, if each row is a series, name its steps with columns=.",
+                Message("this looks like one row for each time step. Pass ", Option("window"), " to cut it into series, or, if each row is a series, name its steps with ", Option("columns"), "."),
             )
 
     def _arrange_steps(self) -> tuple[list[str], list[int]]:

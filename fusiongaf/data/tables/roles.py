@@ -11,6 +11,7 @@ from fusiongaf.data.options import Column, Options, UnusableOption
 from fusiongaf.data.tables.names import hints_at, is_counter, odd_ones, role_of, words
 from fusiongaf.data.tables.table import Table, name_of
 from fusiongaf.data.tables.times import is_time
+from fusiongaf.messages import Message, Option
 
 _NEARLY_A_NUMBER = re.compile(r"\W*\d[\d.,]*(?:e[-+]?\d+)?(?:\W*$|\s|°)|\d+[.,]\d+[^\d.,]|[-+]?inf$", re.IGNORECASE)
 
@@ -143,8 +144,10 @@ def _leading_label(table: Table, options: Options, taken: set[int | None], expec
 
 
 def which_label(table: Table, columns: Sequence[int]) -> ValueError:
-    choices = " or ".join(f"label={table.names[column] if table.names else column!r}" for column in columns)
-    return table.fault(None, f"which column is the label? Pass {choices}, or label=False if there is none.")
+    parts: list[str | Option] = ["which column is the label? Pass "]
+    for column in columns:
+        parts += [Option("label", table.names[column] if table.names else column), " or "]
+    return table.fault(None, Message(*parts[:-1], ", or ", Option("label", False), " if there is none."))
 
 
 def _kind(cells: Sequence[str]) -> str:
