@@ -3,8 +3,10 @@
 Everything that takes imaging options draws on this module. It needs no torch.
 """
 
+# ruff: noqa: RUF009 (`_option` returns a `dataclasses.field`)
+
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self, get_args
@@ -17,7 +19,7 @@ from fusiongaf.checks import (
     check_int,
     must_be,
 )
-from fusiongaf.imaging.fields import FIELDS
+from fusiongaf.imaging.fields import FIELDS, NON_ENLARGING_FIELDS
 from fusiongaf.messages import Message, Option
 
 Norm = Literal["l1", "l2", "linf"]
@@ -234,9 +236,9 @@ class ImagingConfig:
         """The largest size for series of this length, or None if the images can be enlarged."""
         if self.resize == "paa":
             return length - self.embedding_span
-        if all(FIELDS[name].enlarges for name in self.fields):
-            return None
-        return length
+        if any(name in NON_ENLARGING_FIELDS for name in self.fields):
+            return length
+        return None
 
     def check_length(self, length: int, subject: str = "series of length") -> None:
         """Refuse a length under `min_length`, and name the option to change."""
@@ -305,10 +307,10 @@ DATA_RANGE = OptionSpec(
 )
 
 
-def min_length(size: int, fields: Iterable[str], embedding_span: int, paa: bool) -> int:
+def min_length(size: int, fields: Container[str], embedding_span: int, paa: bool) -> int:
     """The fewest samples for an image: two states, and one for each line where none is blended."""
     needed = embedding_span + (max(size, 2) if paa else 2)
-    for name in fields:
-        if not FIELDS[name].enlarges:
+    for name in NON_ENLARGING_FIELDS:
+        if name in fields:
             needed = max(needed, size)
     return needed

@@ -1,9 +1,13 @@
-"""Tells when a call is plainly eager, so that shortcuts which a tracer could not follow are safe."""
+"""Tells when a call is plainly eager, so that it may skip torch's dispatcher.
+
+Torch has no public way to ask this, so the private names that the package uses are all here.
+"""
 
 import torch
 from torch import Tensor
+from torch.overrides import has_torch_function
 
-_KEYS = (
+_PLAIN_KEYS = (
     "CPU",
     "CUDA",
     "AutogradCPU",
@@ -13,20 +17,33 @@ _KEYS = (
     "ADInplaceOrView",
     "BackendSelect",
 )
-_PLAIN = 0
-for _name in _KEYS:
-    _PLAIN |= torch.DispatchKeySet(getattr(torch.DispatchKey, _name)).raw_repr()
+
+
+def _key_bits(names: tuple[str, ...]) -> int:
+    bits = 0
+    for name in names:
+        bits |= torch.DispatchKeySet(getattr(torch.DispatchKey, name)).raw_repr()
+    return bits
+
+
+try:
+    _thread_keys = torch._C._dispatch_tls_local_include_set
+    _tensor_keys = torch._C._dispatch_keys
+    _OTHER_KEYS = ~_key_bits(_PLAIN_KEYS)
+    _CAN_TELL = True
+except AttributeError:
+    _CAN_TELL = False  # Then every call takes the dispatcher, which is slower and always right.
 
 
 def is_eager(*tensors: Tensor | None) -> bool:
-    """Whether these are ordinary CPU or CUDA tensors, and no compiler, tracer, mode or transform is listening.
+    """Whether these are ordinary CPU or CUDA tensors, outside any compiler, tracer or transform.
 
-    Each of those shows as a dispatch key. Any key not known to be harmless counts as a listener.
+    Each of those shows as a dispatch key. Any key not known to be harmless counts as one of them.
     """
-    if torch.compiler.is_compiling():
+    if not _CAN_TELL or torch.compiler.is_compiling():
         return False
-    keys = torch._C._dispatch_tls_local_include_set().raw_repr()
+    keys = _thread_keys().raw_repr()
     for tensor in tensors:
         if tensor is not None:
-            keys |= torch._C._dispatch_keys(tensor).raw_repr()
-    return not (keys & ~_PLAIN or torch.overrides.has_torch_function(tensors))
+            keys |= _tensor_keys(tensor).raw_repr()
+    return not (keys & _OTHER_KEYS or has_torch_function(tensors))

@@ -74,3 +74,4 @@ _TABLE = (
 
 FIELDS = {field.name: field for field in _TABLE}
 FUSED_FIELDS = tuple(field.name for field in _TABLE if field.fused)
+NON_ENLARGING_FIELDS = tuple(field.name for field in _TABLE if not field.enlarges)

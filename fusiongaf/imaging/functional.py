@@ -1,18 +1,16 @@
 """`fuse`, and each of its fields alone."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from fusiongaf.imaging import inputs, markov, operator
+from fusiongaf.imaging.backends.portable.distances import safe_sqrt
+from fusiongaf.imaging.config import SINGLE_FIELD_DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.imaging.kernel_config import KernelConfig, resolve_config
-
-from . import inputs, markov, operator
-from .backends.interface import Series
-from .backends.portable.tables import root
-from .config import Strategy
 
 SeriesLike = Tensor | ArrayLike | Sequence[Tensor]
 
@@ -22,13 +20,13 @@ class Options(TypedDict, total=False):
 
     dimension: int
     time_delay: int
-    norm: Literal["l1", "l2", "linf"]
-    threshold: float | Literal["point", "distance"] | None
+    norm: Norm
+    threshold: Threshold
     percentage: float
     normalize: bool
     sample_range: tuple[float, float]
     data_range: SeriesLike | None
-    resize: Literal["bilinear", "paa"]
+    resize: Resize
     lengths: SeriesLike | None
     dtype: torch.dtype
     memory_format: torch.memory_format
@@ -42,13 +40,13 @@ def fuse(
     fields: str | Sequence[str] = ("gasf", "gadf", "rp"),
     dimension: int = 3,
     time_delay: int = 4,
-    norm: Literal["l1", "l2", "linf"] = "l2",
-    threshold: float | Literal["point", "distance"] | None = None,
+    norm: Norm = "l2",
+    threshold: Threshold = None,
     percentage: float = 10,
     normalize: bool = True,
     sample_range: tuple[float, float] = (-1, 1),
     data_range: SeriesLike | None = None,
-    resize: Literal["bilinear", "paa"] = "bilinear",
+    resize: Resize = "bilinear",
     n_bins: int = 8,
     strategy: Strategy = "quantile",
     lengths: SeriesLike | None = None,
@@ -56,97 +54,125 @@ def fuse(
     memory_format: torch.memory_format = torch.contiguous_format,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Turn series into stacked Gramian angular fields and recurrence plots, on the device where they live.
+    """Turn series into stacked Gramian angular fields and recurrence plots, on their own device.
 
-    With F fields, `(n,)` gives `(F, size, size)`, `(B, n)` gives `(B, F, size, size)`, and `(B, d, n)` gives
-    `(B, F * d, size, size)`, sensor by sensor. A series that holds NaN or infinity gives NaN in its own channels.
+    With F fields, `(n,)` gives `(F, size, size)`, `(B, n)` gives `(B, F, size, size)`, and
+    `(B, d, n)` gives `(B, F * d, size, size)`, sensor by sensor. A series that holds NaN or
+    infinity gives NaN in its own channels.
 
     Args:
-        x: A tensor, an array, nested lists, or a list of series of unequal length. Time is the last axis.
-        size: Pixels a side. None is full resolution.
+        x: A tensor, an array, nested lists, or a list of series of unequal length. Time is the
+            last axis.
+        size: The height and width of each image. None is full resolution.
         fields: Any of "gasf", "gadf", "rp" and "mtf", in channel order.
-        dimension: Samples in each state of the recurrence plot.
-        time_delay: Steps between a state's samples.
-        norm: The distance between states.
-        threshold: None keeps the distances. Otherwise a pixel is 1 where the distance is at most this number; at
-            most the `percentage`-th percentile of all distances ("point"); or at most `percentage` percent of the
-            largest ("distance").
+        dimension: The number of samples in each state of the recurrence plot.
+        time_delay: The number of steps between the samples of a state.
+        norm: The distance between states: "l1", "l2" or "linf".
+        threshold: None keeps the distances. Otherwise a pixel is 1 where the distance is at most
+            this number; at most the `percentage`-th percentile of all distances ("point"); or at
+            most `percentage` percent of the largest ("distance").
         percentage: From 0 to 100.
-        normalize: Divide unthresholded distances by the largest they could be, so that they lie in [0, 1].
-        sample_range: Where in [-1, 1] the series is scaled to, before it is read as cosines.
-        data_range: `(low, high)`, two numbers or two per-channel vectors, to scale by in place of each series' own
-            extremes, so that level and amplitude survive. Series are clamped to it.
-        resize: "bilinear" resizes the full field. "paa" first shortens the series by window means, as pyts does.
+        normalize: Without a threshold, divide distances by the largest that they could be, so
+            that they lie in [0, 1].
+        sample_range: The part of [-1, 1] that a series is scaled to before it is read as cosines.
+        data_range: `(low, high)`, as two numbers or two vectors with a value for each channel.
+            Series are clamped to it and scaled by it, not by their own extremes, so that level
+            and amplitude survive.
+        resize: "bilinear" resizes the full field. "paa" first shortens the series by window
+            means, as pyts does.
         n_bins: For "mtf", how many bins the values fall into.
         strategy: For "mtf", where the bins' edges lie: "quantile", "uniform" or "normal".
-        lengths: `(B,)`. Each series gets the image that it would have alone, whatever lies past its length.
+        lengths: `(B,)`. Each series gets the image that it would have alone, whatever lies past
+            its length.
         dtype: float32, bfloat16, float16 or float64.
         memory_format: `torch.contiguous_format` or `torch.channels_last`.
-        out: A tensor of the result's shape, dtype and device to write into, in either memory format.
+        out: A tensor to write into, of the result's shape, dtype and device, in either memory
+            format.
     """
-    config = resolve_config(size=size,fields=fields,dimension=dimension,time_delay=time_delay,norm=norm,threshold=threshold,percentage=percentage,normalize=normalize,sample_range=sample_range,resize=resize,n_bins=n_bins,strategy=strategy,dtype=dtype,memory_format=memory_format,)
+    config = resolve_config(
+        size=size,
+        fields=fields,
+        dimension=dimension,
+        time_delay=time_delay,
+        norm=norm,
+        threshold=threshold,
+        percentage=percentage,
+        normalize=normalize,
+        sample_range=sample_range,
+        resize=resize,
+        n_bins=n_bins,
+        strategy=strategy,
+        dtype=dtype,
+        memory_format=memory_format,
+    )
     x, lengths = inputs.as_series(x, lengths)
-    if x.ndim > 3:
+    axes = x.ndim
+    if axes > 3:
         raise ValueError(
-            f"x must be (time,), (batch, time) or (batch, channels, time); got shape {tuple(x.shape)}. "
-            "Merge the leading axes with x.flatten(0, -3)."
+            "x must be (time,), (batch, time) or (batch, channels, time); "
+            f"got shape {tuple(x.shape)}. Merge the leading axes with x.flatten(0, -3)."
         )
     series, config = inputs.as_batch(x, lengths, data_range, config)
     samples, channels, _ = series.values.shape
-    leading = (samples, channels * config.field_count)[x.ndim == 1 :]
+    planes = channels * config.field_count
+    leading = (planes,) if axes == 1 else (samples, planes)
     if "mtf" in config.fields:
-        return deliver(markov.fuse(series, config), series, config, leading, out)
-    return operator.paint(series, config, leading, out)
+        return markov.make_images(series, config, leading, out)
+    return operator.make_images(series, config, leading, out)
 
 
-def deliver(images: Tensor, series: Series, config: KernelConfig, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
-    """Hands over images that plain torch made, as `operator.paint` would have."""
-    shape = (*leading, *images.shape[-2:])
-    if out is None:
-        return images.to(config.dtype).contiguous(memory_format=config.memory_format).view(shape)
-    inputs.check_out(out, shape, series.values, config)
-    return out.copy_(images.view(shape))
+def single_field_config(
+    field: str, size: int | None, options: Mapping[str, Any], **own_options: Any
+) -> KernelConfig:
+    """The config of a transform that makes one field, with the textbook's defaults.
+
+    `options` are its user's `**options`, and `own_options` those that its signature spells out.
+    """
+    settings = {**SINGLE_FIELD_DEFAULTS, "size": size, "fields": field, **own_options}
+    for name, value in options.items():
+        if name not in _OPTION_NAMES:
+            raise TypeError(
+                f"there is no option {name!r}; the options are {', '.join(_OPTION_NAMES)}."
+            )
+        if name not in ("lengths", "data_range", "out"):
+            settings[name] = value
+    return resolve_config(**settings)
 
 
-_REQUESTED = ("dimension", "time_delay", "norm", "threshold", "percentage", "normalize", "sample_range", "resize")
-_TEXTBOOK = {name: (fuse.__kwdefaults__ or {})[name] for name in Options.__annotations__}
-_TEXTBOOK |= {"dimension": 1, "time_delay": 1, "normalize": False}
+_OPTION_NAMES = tuple(Options.__annotations__)
 
 
-def settle(field: str, size: int | None, options: Mapping[str, Any], **binning: Any) -> tuple[KernelConfig, dict[str, Any]]:
-    """The config for one field, and all of its options, with the textbook's defaults."""
-    for name in options:
-        if name not in _TEXTBOOK:
-            raise TypeError(f"there is no option {name!r}; the options are {', '.join(_TEXTBOOK)}.")
-    given: dict[str, Any] = {**_TEXTBOOK, **options}
-    return resolve_config(size=size, fields=field, **{name: given[name] for name in (*_REQUESTED, "dtype", "memory_format")}, **binning), given
-
-
-def _one_field(field: str, x: Any, size: int | None, options: Options, **binning: Any) -> Tensor:
-    config, given = settle(field, size, options, **binning)
-    x, lengths = inputs.as_series(x, given["lengths"])
-    series, config = inputs.as_batch(x, lengths, given["data_range"], config)
-    if field == "mtf":
-        return deliver(markov.fuse(series, config), series, config, x.shape[:-1], given["out"])
-    return operator.paint(series, config, x.shape[:-1], given["out"])
+def _single_field(x: SeriesLike, config: KernelConfig, options: Options) -> Tensor:
+    x, lengths = inputs.as_series(x, options.get("lengths"))
+    series, config = inputs.as_batch(x, lengths, options.get("data_range"), config)
+    if config.fields == "mtf":
+        return markov.make_images(series, config, x.shape[:-1], options.get("out"))
+    return operator.make_images(series, config, x.shape[:-1], options.get("out"))
 
 
 def gasf(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """The Gramian angular summation field, cos(φᵢ + φⱼ): `(..., n)` to `(..., size, size)`. Options are `fuse`'s."""
-    return _one_field("gasf", x, size, options)
+    """The Gramian angular summation field, cos(φᵢ + φⱼ): `(..., n)` to `(..., size, size)`.
+
+    Options are `fuse`'s.
+    """
+    return _single_field(x, single_field_config("gasf", size, options), options)
 
 
 def gadf(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """The Gramian angular difference field, sin(φᵢ − φⱼ): `(..., n)` to `(..., size, size)`. Options are `fuse`'s."""
-    return _one_field("gadf", x, size, options)
+    """The Gramian angular difference field, sin(φᵢ − φⱼ): `(..., n)` to `(..., size, size)`.
+
+    Options are `fuse`'s.
+    """
+    return _single_field(x, single_field_config("gadf", size, options), options)
 
 
 def recurrence_plot(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """Distances between states, or where they are under a threshold: `(..., n)` to `(..., size, size)`.
+    """Distances between states, or where they are small: `(..., n)` to `(..., size, size)`.
 
-    Options are `fuse`'s, with the textbook defaults `dimension=1`, `time_delay=1` and `normalize=False`.
+    Options are `fuse`'s, with the textbook defaults `dimension=1`, `time_delay=1` and
+    `normalize=False`.
     """
-    return _one_field("rp", x, size, options)
+    return _single_field(x, single_field_config("rp", size, options), options)
 
 
 def mtf(
@@ -157,21 +183,25 @@ def mtf(
     strategy: Strategy = "quantile",
     **options: Unpack[Options],
 ) -> Tensor:
-    """The Markov transition field, as pyts has it: `(..., n)` to `(..., size, size)`. Options are `fuse`'s.
+    """The Markov transition field, as pyts has it: `(..., n)` to `(..., size, size)`.
 
-    Pixel (i, j) is the chance that a step from sample i's bin lands in sample j's. A smaller image is the mean
-    over blocks, whatever `resize` says, and there is no larger one.
+    Pixel (i, j) is the chance that a step from sample i's bin lands in sample j's. A smaller image
+    is the mean over blocks, whatever `resize` says, and there is no larger one. Options are
+    `fuse`'s.
     """
-    return _one_field("mtf", x, size, options, n_bins=n_bins, strategy=strategy)
+    config = single_field_config("mtf", size, options, n_bins=n_bins, strategy=strategy)
+    return _single_field(x, config, options)
 
 
 def inverse_gasf(images: SeriesLike) -> Tensor:
     """The scaled series back from its summation field: `(..., s, s)` to `(..., s)`.
 
-    The field must have been made with `sample_range=(0, 1)`, at full resolution or by "paa". It reads the diagonal.
+    The field must have been made with `sample_range=(0, 1)`, at full resolution or by "paa". Only
+    its diagonal is read.
     """
     fields = inputs.as_tensor("images", images)
     if fields.ndim < 2 or fields.shape[-1] != fields.shape[-2]:
         raise ValueError(f"images must be square, of shape (..., s, s); got {tuple(fields.shape)}.")
-    diagonal = fields.diagonal(dim1=-2, dim2=-1).to(torch.promote_types(fields.dtype, torch.float32))
-    return root(((diagonal + 1) / 2).clamp(0, 1))  # cos 2φ = 2 cos² φ − 1
+    dtype = torch.promote_types(fields.dtype, torch.float32)
+    diagonal = fields.diagonal(dim1=-2, dim2=-1).to(dtype)
+    return safe_sqrt(((diagonal + 1) / 2).clamp(0, 1))  # cos 2φ = 2 cos² φ − 1

@@ -93,7 +93,7 @@ class KernelConfig(NamedTuple):
     @property
     def min_length(self) -> int:
         """The fewest samples that a series may have."""
-        return min_length(self.size, self.field_names, self.embedding_span, self.paa)
+        return min_length(self.size, self.fields, self.embedding_span, self.paa)
 
     @property
     def max_distance(self) -> float:
@@ -105,6 +105,19 @@ class KernelConfig(NamedTuple):
     @property
     def memory_format(self) -> torch.memory_format:
         return torch.channels_last if self.channels_last else torch.contiguous_format
+
+    def check_length(self, length: int, subject: str = "series of length") -> None:
+        """Refuse a length under `min_length`, in the words of the user's options."""
+        if length >= self.min_length:
+            return
+        config = ImagingConfig(
+            size=self.size or None,
+            fields=tuple(self.field_names),
+            dimension=self.dimension,
+            time_delay=self.time_delay,
+            resize="paa" if self.paa else "bilinear",
+        )
+        config.check_length(length, subject)
 
 
 def _threshold_rule(config: ImagingConfig) -> tuple[str, float]:
@@ -118,7 +131,9 @@ def _threshold_rule(config: ImagingConfig) -> tuple[str, float]:
     return "fixed", config.threshold
 
 
-def _resolve(*, dtype: Any, memory_format: Any, **options: Any) -> KernelConfig:
+def _resolve(
+    *, dtype: Any = torch.float32, memory_format: Any = torch.contiguous_format, **options: Any
+) -> KernelConfig:
     # An exported program may take these from a tensor's shape, and then they have no value yet.
     symbolic = {}
     for name in ("size", "time_delay"):
@@ -160,9 +175,10 @@ def resolve_config(**options: Any) -> KernelConfig:
     """
     if torch.compiler.is_compiling():
         return _resolve(**options)
-    for name in ("fields", "sample_range"):
-        if type(options.get(name)) is list:
-            options[name] = tuple(options[name])
+    if type(options.get("fields")) is list:
+        options["fields"] = tuple(options["fields"])
+    if type(options.get("sample_range")) is list:
+        options["sample_range"] = tuple(options["sample_range"])
     try:
         return _resolve_cached(**options)
     except TypeError:

@@ -1,163 +1,223 @@
-"""`fusiongaf::fuse` and `fusiongaf::fuse_into`: the operators that tracers, compilers and `vmap` see.
+"""The operators `fusiongaf::fuse` and `fuse_into`, which tracers, compilers and `vmap` see.
 
-Both take series (batch, channels, time), optional lengths (batch,), optional bounds that broadcast to
-(batch, channels, 2), and then the fields of a `KernelConfig`. They are registered through `torch.library.Library`,
-since `custom_op` costs several times as much a call and imports the compiler.
+Both take series (batch, channels, time), optional lengths (batch,), optional bounds that broadcast
+to (batch, channels, 2), and then the attributes of a `KernelConfig`. They are registered through
+`torch.library.Library`, since `custom_op` costs several times as much a call and imports the
+compiler.
 """
 
+import json
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.autograd.graph import increment_version
 
+from fusiongaf.imaging import backends, outputs
+from fusiongaf.imaging.backends import portable
+from fusiongaf.imaging.backends.interface import Series
+from fusiongaf.imaging.eager import is_eager
 from fusiongaf.imaging.kernel_config import KernelConfig
 
-from . import backends
-from .backends import portable
-from .backends.interface import Series
-from .eager import is_eager
-from .inputs import check_out, check_room
+_SCHEMA_TYPES = {int: "int", float: "float", str: "str", bool: "bool", torch.dtype: "ScalarType"}
+_SYMBOLIC = ("size", "time_delay", "split", "width")  # These may follow a tensor's shape.
+_AUTOGRAD_KEYS = ("AutogradFunctionality", "AutogradOther", "AutogradNestedTensor")
 
-_TYPES = {int: "int", float: "float", str: "str", bool: "bool", torch.dtype: "ScalarType"}
-_SYMBOLIC = ("size", "time_delay", "split", "width")  # these may follow a tensor's shape
-_ARGUMENTS = "Tensor x, Tensor? lengths, Tensor? bounds, " + ", ".join(
-    f"{'SymInt' if name in _SYMBOLIC else _TYPES[kind]} {name}" for name, kind in KernelConfig.__annotations__.items()
-)
+
+def _schema_arguments() -> str:
+    arguments = ["Tensor x", "Tensor? lengths", "Tensor? bounds"]
+    for name, annotation in KernelConfig.__annotations__.items():
+        kind = "SymInt" if name in _SYMBOLIC else _SCHEMA_TYPES[annotation]
+        argument = f"{kind} {name}"
+        if name in KernelConfig._field_defaults:
+            default = KernelConfig._field_defaults[name]
+            argument += f"={json.dumps(default) if annotation is str else default}"
+        arguments.append(argument)
+    return ", ".join(arguments)
+
 
 _library = torch.library.Library("fusiongaf", "DEF")
-_library.define(f"fuse({_ARGUMENTS}) -> Tensor", tags=torch.Tag.pt2_compliant_tag)
-_library.define(f"fuse_into(Tensor(a!) out, {_ARGUMENTS}) -> ()", tags=torch.Tag.pt2_compliant_tag)
+_library.define(f"fuse({_schema_arguments()}) -> Tensor", tags=torch.Tag.pt2_compliant_tag)
+_library.define(
+    f"fuse_into(Tensor(a!) out, {_schema_arguments()}) -> ()", tags=torch.Tag.pt2_compliant_tag
+)
 fuse = torch.ops.fusiongaf.fuse.default
 fuse_into = torch.ops.fusiongaf.fuse_into.default
 
 
-def output_shape(x: Tensor, config: KernelConfig) -> tuple[int, int, int, int]:
-    samples, channels, _ = x.shape
-    return samples, channels * config.field_count, config.size, config.columns
-
-
 def needs_gradient(x: Tensor) -> bool:
-    return (x.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(x).tangent is not None
+    """Whether autograd follows `x`, in either direction."""
+    if x.requires_grad and torch.is_grad_enabled():
+        return True
+    return forward_ad.unpack_dual(x).tangent is not None
 
 
-def paint(series: Series, config: KernelConfig, leading: tuple[int, ...], out: Tensor | None) -> Tensor:
-    """Calls one of the two, for a result of shape (*leading, rows, columns)."""
+def make_images(
+    series: Series, config: KernelConfig, leading: tuple[int, ...], out: Tensor | None
+) -> Tensor:
+    """The fused fields of `series`, in the shape (*leading, rows, columns).
+
+    The dispatcher takes longer than imaging a small batch, so a plain eager call skips it.
+    """
+    if out is not None:
+        return _make_images_in(out, series, config, leading)
     x, lengths, bounds, _ = series
-    if out is None:
-        # The dispatcher takes longer than painting a small batch, and with nobody listening would only come back here.
-        if is_eager(x, lengths, bounds) and not needs_gradient(x):
-            images = _painted(series, config)
-        elif _NativeGradient.serves(series, config):
-            images = _NativeGradient.apply(x, lengths, bounds, config)
-        else:
-            images = fuse(x, lengths, bounds, *config)
-        return images if len(leading) == 2 and leading[0] == x.shape[0] else images.view(*leading, *images.shape[2:])
-    check_out(out, (*leading, config.size, config.columns), x, config)
-    if out.ndim > 4 and not out.is_contiguous():
+    if is_eager(x, lengths, bounds) and not needs_gradient(x):
+        images = _forward(series, config)
+    elif _NativeGradient.supports(series, config):
+        images = _NativeGradient.apply(x, lengths, bounds, config)
+    else:
+        images = fuse(x, lengths, bounds, *config)
+    if len(leading) == 2 and leading[0] == x.shape[0]:
+        return images
+    return images.view(*leading, config.size, config.columns)
+
+
+def _make_images_in(
+    out: Tensor, series: Series, config: KernelConfig, leading: tuple[int, ...]
+) -> Tensor:
+    x, lengths, bounds, _ = series
+    outputs.check_out(out, (*leading, config.size, config.columns), x, config)
+    if len(leading) > 2 and not out.is_contiguous():
         raise ValueError(f"out must be contiguous, got strides {out.stride()}.")
-    fuse_into(out.view(output_shape(x, config)), x, lengths, bounds, *config)
+    images = out
+    if len(leading) != 2 or leading[0] != x.shape[0]:
+        images = out.view(outputs.batch_shape(x, config))
+    if is_eager(images, x, lengths, bounds):
+        _forward_into(images, series, config)
+    else:
+        fuse_into(images, x, lengths, bounds, *config)
     return out
 
 
-def _empty(x: Tensor, config: KernelConfig) -> Tensor:
-    shape = _, planes, rows, columns = output_shape(x, config)
-    if config.channels_last:
-        return x.new_empty_strided(shape, (rows * columns * planes, 1, columns * planes, planes), dtype=config.dtype)
-    return x.new_empty(shape, dtype=config.dtype)
+def _forward(series: Series, config: KernelConfig) -> Tensor:
+    x = series.values
+    shape = outputs.batch_shape(x, config)
+    outputs.check_memory(x, shape, config.dtype.itemsize)
+    images = outputs.allocate(x, shape, config)
+    backends.forward(series, config, images)
+    return images
 
 
-def _painted(series: Series, config: KernelConfig) -> Tensor:
-    check_room(series.values, output_shape(series.values, config), config.dtype.itemsize)
-    out = _empty(series.values, config)
-    backends.forward(series, config, out)
-    return out
-
-
-def _fuse(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> Tensor:
-    config = KernelConfig(*fields)
-    return _painted(Series(x, lengths, bounds, config.min_length), config)
-
-
-def _extent(tensor: Tensor) -> tuple[int, int]:
-    last = sum((count - 1) * stride for count, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.itemsize
-
-
-def _fuse_into(out: Tensor, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> None:
-    config = KernelConfig(*fields)
-    if out.shape != output_shape(x, config):
-        raise ValueError(f"out has shape {tuple(out.shape)}, which does not fit x of shape {tuple(x.shape)}.")
-    if not (out.is_contiguous() or out.is_contiguous(memory_format=torch.channels_last)):
+def _forward_into(out: Tensor, series: Series, config: KernelConfig) -> None:
+    channels_last = not out.is_contiguous()
+    if channels_last and not out.is_contiguous(memory_format=torch.channels_last):
         raise ValueError(f"out must be contiguous or channels-last, got strides {out.stride()}.")
-    (start, end), (x_start, x_end) = _extent(out), _extent(x)
-    if out.numel() and start < x_end and x_start < end:
-        raise ValueError("out shares memory with x, which it would overwrite. Pass a separate tensor.")
-    config = config._replace(dtype=out.dtype, channels_last=not out.is_contiguous())
-    backends.forward(Series(x, lengths, bounds, config.min_length), config, out)
-    torch.autograd.graph.increment_version(out)
+    if outputs.overlaps(out, series.values) and out.numel():
+        raise ValueError(
+            "out shares memory with x, which it would overwrite. Pass a separate tensor."
+        )
+    if channels_last != config.channels_last:
+        config = config._replace(channels_last=channels_last)
+    backends.forward(series, config, out)
+    increment_version(out)
 
 
-def _differentiable(x: Tensor, lengths: Tensor | None, bounds: Tensor | None, config: KernelConfig) -> Tensor:
-    # The planes, their stack, and at least as much again for backward.
-    check_room(x, output_shape(x, config), 3 * config.dtype.itemsize)
-    plot = None
-    if config.thresholded:  # it has no gradient, so the fast kernels can paint it
-        plot = fuse(x.detach(), lengths, bounds, *config._replace(fields="rp"))
-    series = Series(x, lengths, bounds, config.min_length)
-    return portable.render(*backends.prepare_inputs(portable, series, config), config, plot)
+def _differentiable_forward(series: Series, config: KernelConfig) -> Tensor:
+    """The images in plain torch, which autograd can follow."""
+    x, lengths, bounds, _ = series
+    # The fields, their stack, and at least as much again for the backward pass.
+    outputs.check_memory(x, outputs.batch_shape(x, config), 3 * config.dtype.itemsize)
+    plots = None
+    if config.thresholded:  # These have no gradient, so the fast kernels can make them.
+        plots = fuse(x.detach(), lengths, bounds, *config._replace(fields="rp"))
+    gaf_series, rp_series = backends.prepare_inputs(backends.PORTABLE, series, config)
+    return portable.differentiable_forward(gaf_series, rp_series, config, plots)
 
 
 class _NativeGradient(torch.autograd.Function):
-    """The CPU kernel in both directions. A gradient that is itself to be differentiated comes from plain torch."""
+    """A back end's kernels in both directions. A second derivative comes from plain torch."""
 
     @staticmethod
-    def serves(series: Series, config: KernelConfig) -> bool:
-        plain = not (config.paa or config.split or config.corners or (config.thresholded and not config.has_gaf))
-        return bool(plain and backends.for_direct_call(series, config).CAPABILITIES.gradients and forward_ad.unpack_dual(series.values).tangent is None)
+    def supports(series: Series, config: KernelConfig) -> bool:
+        if config.paa or config.split or config.corners:
+            return False
+        if config.thresholded and not config.has_gaf:
+            return False
+        if not backends.for_direct_call(series, config).CAPABILITIES.gradients:
+            return False
+        return forward_ad.unpack_dual(series.values).tangent is None
 
     @staticmethod
-    def forward(context: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, config: KernelConfig) -> Tensor:
+    def forward(
+        context: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, config: KernelConfig
+    ) -> Tensor:
         context.save_for_backward(x, lengths, bounds)
         context.config = config
-        return _fuse(x, lengths, bounds, *config)
+        return _forward(Series(x, lengths, bounds, config.min_length), config)
 
     @staticmethod
-    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
-        (x, lengths, bounds), config, again = context.saved_tensors, context.config, torch.is_grad_enabled()
+    def backward(context: Any, grad_output: Tensor) -> tuple[Tensor, None, None, None]:
+        x, lengths, bounds = context.saved_tensors
+        config = context.config
         series = Series(x, lengths, bounds, config.min_length)
-        if not again and is_eager(upstream) and (native := backends.for_direct_call(series, config)).CAPABILITIES.gradients:
-            return native.backward(series, config, upstream), None, None, None
+        create_graph = torch.is_grad_enabled()
+        backend = backends.for_direct_call(series, config)
+        if backend.CAPABILITIES.gradients and is_eager(grad_output) and not create_graph:
+            return backend.backward(series, config, grad_output), None, None, None
         with torch.enable_grad():
-            images = _differentiable(x, lengths, bounds, config)
-        return torch.autograd.grad(images, x, upstream, create_graph=again)[0], None, None, None
+            images = _differentiable_forward(series, config)
+        (gradient,) = torch.autograd.grad(images, x, grad_output, create_graph=create_graph)
+        return gradient, None, None, None
 
 
-def _autograd(keys: Any, x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *fields: Any) -> Tensor:
+def _unpack(
+    x: Tensor, lengths: Tensor | None, bounds: Tensor | None, *attributes: Any
+) -> tuple[Series, KernelConfig]:
+    """The operators' arguments as records. The dispatcher leaves out trailing defaults."""
+    config = KernelConfig(*attributes)
+    return Series(x, lengths, bounds, config.min_length), config
+
+
+def _fuse_kernel(*arguments: Any) -> Tensor:
+    return _forward(*_unpack(*arguments))
+
+
+def _fuse_meta(*arguments: Any) -> Tensor:
+    series, config = _unpack(*arguments)
+    return outputs.allocate(series.values, outputs.batch_shape(series.values, config), config)
+
+
+def _fuse_autograd(keys: torch.DispatchKeySet, x: Tensor, *arguments: Any) -> Tensor:
     if needs_gradient(x):
-        return _differentiable(x, lengths, bounds, KernelConfig(*fields))
-    with torch._C._AutoDispatchBelowAutograd():
-        return fuse.redispatch(keys & torch._C._after_autograd_keyset, x, lengths, bounds, *fields)
+        return _differentiable_forward(*_unpack(x, *arguments))
+    for name in _AUTOGRAD_KEYS:
+        keys = keys.remove(getattr(torch.DispatchKey, name))
+    return fuse.redispatch(keys, x, *arguments)
 
 
-def _vmap(info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[Tensor, int]:
-    """Folds the mapped axis into the batch."""
+def _fuse_vmap(info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[Tensor, int]:
+    """Fold the mapped axis into the batch."""
 
-    def leading(tensor: Tensor, axis: int | None) -> Tensor:
-        return tensor.expand(info.batch_size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
+    def mapped_axis_first(tensor: Tensor, axis: int | None) -> Tensor:
+        if axis is None:
+            return tensor.expand(info.batch_size, *tensor.shape)
+        return tensor.movedim(axis, 0)
 
-    x, lengths, bounds, *fields = arguments
-    x = leading(x, axes[0])
+    x, lengths, bounds, *attributes = arguments
+    x = mapped_axis_first(x, axes[0])
     if lengths is not None:
-        lengths = leading(lengths, axes[1]).flatten()
+        lengths = mapped_axis_first(lengths, axes[1]).flatten()
     if bounds is not None:
-        bounds = leading(bounds, axes[2]).expand(*x.shape[:3], 2).flatten(0, 1)
-    return fuse(x.flatten(0, 1), lengths, bounds, *fields).unflatten(0, x.shape[:2]), 0
+        bounds = mapped_axis_first(bounds, axes[2]).expand(*x.shape[:3], 2).flatten(0, 1)
+    images = fuse(x.flatten(0, 1), lengths, bounds, *attributes)
+    return images.unflatten(0, x.shape[:2]), 0
 
 
-_library.impl("fuse", _fuse, "CompositeExplicitAutograd")
-_library.impl("fuse", _autograd, "Autograd", with_keyset=True)
-_library.impl("fuse", lambda x, lengths, bounds, *fields: _empty(x, KernelConfig(*fields)), "Meta")
-torch.library.register_vmap(fuse, _vmap, lib=_library)
-_library.impl("fuse_into", _fuse_into, "CompositeExplicitAutograd")
+def _fuse_into_kernel(out: Tensor, *arguments: Any) -> None:
+    series, config = _unpack(*arguments)
+    if out.shape != outputs.batch_shape(series.values, config):
+        raise ValueError(
+            f"out has shape {tuple(out.shape)}, which does not fit x of shape "
+            f"{tuple(series.values.shape)}."
+        )
+    _forward_into(out, series, config._replace(dtype=out.dtype))
+
+
+_library.impl("fuse", _fuse_kernel, "CompositeExplicitAutograd")
+_library.impl("fuse", _fuse_autograd, "Autograd", with_keyset=True)
+_library.impl("fuse", _fuse_meta, "Meta")
+torch.library.register_vmap(fuse, _fuse_vmap, lib=_library)
+_library.impl("fuse_into", _fuse_into_kernel, "CompositeExplicitAutograd")
 _library.impl("fuse_into", lambda *arguments: None, "Meta")

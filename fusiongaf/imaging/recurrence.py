@@ -1,164 +1,247 @@
 """Recurrence plots of more than one series: cross, multivariate and joint.
 
-Each lays its series out so that the ordinary line table and painters do the work.
+Each lays its series out so that the kernels of the ordinary recurrence plot do the work.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fusiongaf.imaging import backends, inputs, operator, outputs
+from fusiongaf.imaging.backends import portable
+from fusiongaf.imaging.backends.interface import Series, widest_float
+from fusiongaf.imaging.backends.portable.resizing import bilinear_taps
+from fusiongaf.imaging.backends.portable.scaling import checked_lengths, clean, scale_and_origin
+from fusiongaf.imaging.config import DEFAULTS, TIME_IS_LAST
+from fusiongaf.imaging.eager import is_eager
+from fusiongaf.imaging.functional import Options, SeriesLike, single_field_config
 from fusiongaf.imaging.kernel_config import KernelConfig
 
-from . import backends, inputs, operator
-from .backends import portable
-from .backends.interface import Series, widest_float
-from .backends.portable.reading import clean, own_lengths, taps, unit_frame
-from .functional import Options, SeriesLike, deliver, settle
-
-MOST_CHANNELS = 256
-_SEVERAL = (list, tuple, np.ndarray, Tensor)
+MAX_CHANNELS = 256
+_NORM_ORDERS = {"l1": 1, "l2": 2, "linf": torch.inf}
+_SEQUENCE_TYPES = (list, tuple, np.ndarray, Tensor)
 
 
-def cross_recurrence_plot(x: SeriesLike, y: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """Distances from states of `x` (rows) to states of `y` (columns): `(..., n)`, `(..., k)` to `(..., size, size)`.
+def cross_recurrence_plot(
+    x: SeriesLike, y: SeriesLike, size: int | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Distances from the states of `x` (rows) to those of `y` (columns).
 
-    The two may differ in length, and at full resolution the plot then is not square. Their leading axes broadcast.
-    They share one range, and "point" ranks all their pairs. Options are `recurrence_plot`'s, but for `lengths`.
+    `(..., n)` and `(..., k)` give `(..., size, size)`. The two may differ in length, and then a
+    plot at full resolution is not square. Their leading axes broadcast. They share one range, and
+    "point" ranks all their pairs. Options are `recurrence_plot`'s, except `lengths`.
     """
-    config, given = settle("rp", size, options)
-    (x, x_lengths), (y, y_lengths) = inputs.as_series(x, given["lengths"]), inputs.as_series(y, None)
+    config = single_field_config("rp", size, options)
+    x, x_lengths = inputs.as_series(x, options.get("lengths"))
+    y, y_lengths = inputs.as_series(y, None)
     if x_lengths is not None or y_lengths is not None:
-        raise ValueError("a cross plot takes one length for all of x and one for all of y: call it once for each pair.")
-    pairs = zip(x.shape[-2::-1], y.shape[-2::-1], strict=False)
-    if x.device != y.device or any(mine != theirs and 1 not in (mine, theirs) for mine, theirs in pairs):
         raise ValueError(
-            f"x and y must be on one device, with leading axes that broadcast; got {tuple(x.shape)} on {x.device} "
-            f"and {tuple(y.shape)} on {y.device}. {inputs.TIME_IS_LAST}"
+            "a cross plot takes one length for all of x and one for all of y: "
+            "call it once for each pair."
+        )
+    x, y = _broadcast_leading_axes(x, y)
+    rows, row_config = inputs.as_batch(x, None, options.get("data_range"), config)
+    columns, column_config = inputs.as_batch(y, None, options.get("data_range"), config)
+    row_values = rows.values
+    column_values = columns.values
+    bounds = rows.bounds
+    if config.paa:
+        origin, bounds = backends.paa_origin(portable.prepare(rows))
+        row_values = portable.paa(rows, origin, row_config.size + config.embedding_span)
+        column_values = portable.paa(columns, origin, column_config.size + config.embedding_span)
+
+    # The kernels take the two as one series, and are told where the second begins.
+    joined = Series(torch.cat([row_values, column_values], -1), None, bounds, 0)
+    config = row_config._replace(paa=False, split=row_values.shape[-1], width=column_config.size)
+    return operator.make_images(joined, config, x.shape[:-1], options.get("out"))
+
+
+def _broadcast_leading_axes(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The two with one dtype, and the same shape but for time."""
+    axes = zip(x.shape[-2::-1], y.shape[-2::-1], strict=False)
+    clash = any(x_axis != y_axis and 1 not in (x_axis, y_axis) for x_axis, y_axis in axes)
+    if clash or x.device != y.device:
+        raise ValueError(
+            "x and y must be on one device, with leading axes that broadcast; got "
+            f"{tuple(x.shape)} on {x.device} and {tuple(y.shape)} on {y.device}. {TIME_IS_LAST}"
         )
     leading = torch.broadcast_tensors(x[..., :1], y[..., :1])[0].shape[:-1]
     dtype = x.dtype if x.dtype == y.dtype else widest_float(x.device)
-    (rows, down), (columns, across) = (
-        inputs.as_batch(side.to(dtype).expand(*leading, -1), None, given["data_range"], config) for side in (x, y)
-    )
-    sides, bounds = [rows.values, columns.values], rows.bounds
-    if config.paa:
-        origin, bounds = backends.paa_origin(portable.prepare(rows))
-        sides = [portable.paa(s, origin, r.size + r.embedding_span) for s, r in ((rows, down), (columns, across))]
-    config = down._replace(paa=False, split=sides[0].shape[-1], width=across.size)
-    return operator.paint(Series(torch.cat(sides, -1), None, bounds, 0), config, leading, given["out"])
+    return x.to(dtype).expand(*leading, -1), y.to(dtype).expand(*leading, -1)
 
 
-def _samples(x: Any, given: dict[str, Any], config: KernelConfig) -> tuple[Series, KernelConfig, tuple[int, ...]]:
-    """For the plots that take `(..., d, n)` to one image."""
-    x, lengths = inputs.as_series(x, given["lengths"])
+def _as_multichannel_batch(
+    x: SeriesLike, config: KernelConfig, options: Mapping[str, Any]
+) -> tuple[Series, KernelConfig, tuple[int, ...]]:
+    """`inputs.as_batch` for a plot of all the channels, and the leading axes of its result."""
+    x, lengths = inputs.as_series(x, options.get("lengths"))
     if x.ndim < 2 or x.shape[-2] == 0:
-        raise ValueError(f"x must be (..., channels, time), with a channel or more; got shape {tuple(x.shape)}.")
-    return *inputs.as_batch(x[None] if x.ndim == 2 else x, lengths, given["data_range"], config), x.shape[:-2]
+        raise ValueError(
+            f"x must be (..., channels, time), with a channel or more; got shape {tuple(x.shape)}."
+        )
+    batch = x[None] if x.ndim == 2 else x
+    series, config = inputs.as_batch(batch, lengths, options.get("data_range"), config)
+    return series, config, x.shape[:-2]
 
 
-def _centred(series: Series, config: KernelConfig, norm: str) -> Tensor:
-    """The channels without offsets that would cost the others digits; if asked, over the largest distance."""
+def multivariate_recurrence_plot(
+    x: SeriesLike, size: int | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """The plot whose states hold every channel: `(..., d, n)` to `(..., size, size)`, for d ≤ 256.
+
+    Distances are in the data's own units, so bring the channels to similar scales first.
+    `normalize` divides by the norm of the channels' ranges. Options are `recurrence_plot`'s.
+    """
+    config = single_field_config("rp", size, options)
+    series, config, leading = _as_multichannel_batch(x, config, options)
+    samples, channels, _ = series.values.shape
+    if channels > MAX_CHANNELS:
+        raise ValueError(
+            f"a state holds at most {MAX_CHANNELS} channels, got {channels}. {TIME_IS_LAST}"
+        )
+    components = channels * config.dimension
+    # The config forgets the norm where a state of one channel has one component.
+    norm = options.get("norm", DEFAULTS["norm"]) if components > 1 else config.norm
+    _, series = backends.prepare_inputs(backends.PORTABLE, series, config)
+    values = _remove_offsets(series, config, norm)
+
+    # Laid end to end, the components are one series whose time delay is their length.
+    states = values.shape[-1] - config.embedding_span
+    if config.embedding_span:
+        starts = [k * config.time_delay for k in range(config.dimension)]
+        values = torch.cat([values.narrow(-1, start, states) for start in starts], 1)
+    values = values.reshape(samples, 1, components * states)
+    lengths = None
+    if series.lengths is not None:
+        own_states = checked_lengths(series)[0].flatten() - config.embedding_span
+        lengths = (components - 1) * states + own_states
+    config = config._replace(
+        dimension=components,
+        time_delay=states,
+        norm=norm,
+        rule=config.rule if config.thresholded else "raw",
+        paa=False,
+    )
+    joined = Series(values, lengths, None, config.min_length)
+    return operator.make_images(joined, config, leading, options.get("out"))
+
+
+def _remove_offsets(series: Series, config: KernelConfig, norm: str) -> Tensor:
+    """The channels without the offsets that would cost the others digits; normalized, if asked."""
     values, lengths, bounds, _ = series
-    if values.dtype == torch.float32 and lengths is None and bounds is None and config.rule != "normalized":
-        # The table holds float32 samples exactly. Only a stuck channel can be so far off that squares underflow.
-        low, high = values.detach().amin(-1, keepdim=True), values.detach().amax(-1, keepdim=True)
-        return values - low * (low == high)
+    normalize = config.rule == "normalized"
+    if values.dtype == torch.float32 and lengths is None and bounds is None and not normalize:
+        return _zero_constant_channels(values)
     cleaned = clean(series)
-    scale, origin = unit_frame(cleaned)
+    scale, origin = scale_and_origin(cleaned)
     values = cleaned.values - origin / scale
-    if config.rule == "normalized":
-        spans = (cleaned.high - cleaned.low).repeat(1, config.dimension, 1)
-        largest = torch.linalg.vector_norm(spans, {"l1": 1, "l2": 2, "linf": torch.inf}[norm], 1, keepdim=True)
+    if normalize:
+        ranges = (cleaned.high - cleaned.low).repeat(1, config.dimension, 1)
+        largest = torch.linalg.vector_norm(ranges, _NORM_ORDERS[norm], dim=1, keepdim=True)
         values = values / largest.masked_fill(largest == 0, 1)
     return values.masked_fill(cleaned.bad, torch.nan)
 
 
-def multivariate_recurrence_plot(x: SeriesLike, size: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """The plot in which a state holds every channel at one time: `(..., d, n)` to `(..., size, size)`, for d up to 256.
+def _zero_constant_channels(values: Tensor) -> Tensor:
+    """The kernels hold float32 samples exactly, so only a constant channel needs to be moved.
 
-    Distances are in the data's own units, so bring the channels to like scales first. `normalize` divides by the
-    norm of the channels' ranges. Options are `recurrence_plot`'s.
+    It alone can lie so far from the others that their squared distances underflow.
     """
-    config, given = settle("rp", size, options)
-    series, config, leading = _samples(x, given, config)
-    if (channels := series.values.shape[1]) > MOST_CHANNELS:
-        raise ValueError(f"a state holds at most {MOST_CHANNELS} channels, got {channels}. {inputs.TIME_IS_LAST}")
-    series = backends.prepare_inputs(portable, series, config)[1]
-    values = _centred(series, config, given["norm"])
-
-    # Laid end to end, the components are one series whose delay is their length.
-    count, components = values.shape[-1] - config.embedding_span, channels * config.dimension
-    delayed = [values.narrow(-1, k * config.time_delay, count) for k in range(config.dimension)]
-    values = (torch.cat(delayed, 1) if config.embedding_span else values).flatten(1)[:, None]
-    lengths = (
-        None if series.lengths is None else own_lengths(series)[0].flatten() - config.embedding_span + (components - 1) * count
-    )
-    norm = given["norm"] if components > 1 else config.norm
-    rule = config.rule if config.thresholded else "raw"
-    config = config._replace(dimension=components, time_delay=count, norm=norm, rule=rule, paa=False)
-    return operator.paint(Series(values, lengths, None, config.min_length), config, leading, given["out"])
-
-
-def _each_channel(name: str, value: Any, channels: int) -> Sequence[Any]:
-    if not isinstance(value, _SEVERAL):
-        return [value for _ in range(channels)]
-    values = value.tolist() if isinstance(value, (np.ndarray, Tensor)) else value
-    if not isinstance(values, (list, tuple)) or len(values) != channels:
-        raise ValueError(f"{name} must be one value, or one for each of the {channels} channels; got {value!r}.")
-    return values
-
-
-def _joint(series: Series, requests: list[KernelConfig]) -> Tensor:
-    values, lengths, bounds, shortest = series
-    plot = None
-    for channel, config in enumerate(requests):
-        own = bounds if bounds is None or bounds.shape[1] == 1 else bounds[:, channel, None]
-        one = Series(values[:, channel, None], lengths, own, shortest)
-        factor = operator.paint(one, config, (values.shape[0], 1), None)
-        plot = factor if plot is None else plot * factor
-    assert plot is not None
-    if not config.corners:
-        return plot
-    weight = taps(own_lengths(portable.prepare(series))[0] - config.embedding_span, config.size // 2, plot)[2]
-    plot = torch.lerp(plot[..., ::2, :], plot[..., 1::2, :], weight[..., None])
-    return torch.lerp(plot[..., ::2], plot[..., 1::2], weight[..., None, :])
+    samples = values.detach()
+    # A constant channel ends as it begins. Where that can be read at once, it saves three passes.
+    if is_eager(samples) and samples.is_cpu and not (samples[..., 0] == samples[..., -1]).any():
+        return values
+    # Along an axis, these two take a tenth of the time of `aminmax` on the CPU.
+    low = samples.amin(-1, keepdim=True)
+    high = samples.amax(-1, keepdim=True)
+    return values - low * (low == high)
 
 
 def joint_recurrence_plot(
-    x: SeriesLike, size: int | None = None, *, threshold: Any = None, percentage: Any = 10, **options: Any
+    x: SeriesLike,
+    size: int | None = None,
+    *,
+    threshold: Any = None,
+    percentage: Any = 10,
+    **options: Any,
 ) -> Tensor:
     """The product of the channels' recurrence plots: `(..., d, n)` to `(..., size, size)`.
 
-    `threshold` and `percentage` are one value, or one for each channel. Other options are `recurrence_plot`'s.
+    `threshold` and `percentage` are one value, or one for each channel. Other options are
+    `recurrence_plot`'s.
     """
-    config, given = settle("rp", size, options)
-    series, config, leading = _samples(x, given, config)
-    samples, channels, length = series.values.shape
-    inputs.check_room(series.values, (samples, config.size, config.size), 2 * config.dtype.itemsize)
-    shared = config._replace(channels_last=False)
+    config = single_field_config("rp", size, options)
+    series, config, leading = _as_multichannel_batch(x, config, options)
+    values = series.values
+    samples, channels, _ = values.shape
+    shape = (samples, 1, config.size, config.size)
+    out = options.get("out")
+    if out is not None:
+        outputs.check_out(out, (*leading, config.size, config.size), values, config)
+    outputs.check_memory(values, shape, 2 * config.dtype.itemsize)
 
-    def ruled(threshold: Any, percentage: Any) -> KernelConfig:
-        rule = settle("rp", size, {**options, "threshold": threshold, "percentage": percentage})[0]
-        return shared._replace(rule=rule.rule, level=rule.level)
+    def channel_config(threshold: Any, percentage: Any) -> KernelConfig:
+        own = single_field_config("rp", size, options, threshold=threshold, percentage=percentage)
+        return config._replace(rule=own.rule, level=own.level, channels_last=False)
 
-    if isinstance(threshold, _SEVERAL) or isinstance(percentage, _SEVERAL):
-        each = _each_channel("threshold", threshold, channels), _each_channel("percentage", percentage, channels)
-        requests = [ruled(*own) for own in zip(*each, strict=True)]
+    if isinstance(threshold, _SEQUENCE_TYPES) or isinstance(percentage, _SEQUENCE_TYPES):
+        thresholds = _for_each_channel("threshold", threshold, channels)
+        percentages = _for_each_channel("percentage", percentage, channels)
+        configs = [channel_config(*own) for own in zip(thresholds, percentages, strict=True)]
     else:
-        common = ruled(threshold, percentage)
-        requests = [common for _ in range(channels)]  # torch 2.11 cannot trace a list times a symbolic size
+        common = channel_config(threshold, percentage)
+        configs = [common for _ in range(channels)]  # torch 2.11 cannot trace list * symbolic size
 
-    if (native := backends.for_direct_call(series, config)).CAPABILITIES.joint and not operator.needs_gradient(series.values):
-        plots = series.values.new_empty(samples, 1, config.size, config.size, dtype=config.dtype)
-        native.joint(backends.prepare_inputs(native, series, config)[1], requests, plots)
+    backend = backends.for_direct_call(series, config)
+    if backend.CAPABILITIES.joint and not operator.needs_gradient(values):
+        plots = outputs.contiguous_buffer(values, shape, config, out)
+        _, series = backends.prepare_inputs(backend, series, config)
+        backend.joint(series, configs, plots)
     else:
-        # The product comes before the resizing, so it is taken over the four corners that each pixel blends.
-        blends = not config.paa and (series.lengths is not None or length - config.embedding_span != config.size)
-        dtype = torch.promote_types(config.dtype, torch.float32)
-        plots = _joint(
-            series, [own._replace(size=own.size * (1 + blends), corners=blends, dtype=dtype) for own in requests]
+        plots = _joint_by_channel(series, configs)
+    return outputs.finish(plots, config, leading, out)
+
+
+def _for_each_channel(name: str, value: Any, channels: int) -> Sequence[Any]:
+    if not isinstance(value, _SEQUENCE_TYPES):
+        return [value for _ in range(channels)]
+    values = value.tolist() if isinstance(value, (np.ndarray, Tensor)) else value
+    if not isinstance(values, (list, tuple)) or len(values) != channels:
+        raise ValueError(
+            f"{name} must be one value, or one for each of the {channels} channels; got {value!r}."
         )
-    return deliver(plots, series, config, leading, given["out"])
+    return values
+
+
+def _joint_by_channel(series: Series, configs: list[KernelConfig]) -> Tensor:
+    """Joint plots with no kernel of their own: a call of the operator for each channel.
+
+    The product comes before the resizing, so it is taken at the four corners that a pixel blends.
+    """
+    values, lengths, bounds, min_length = series
+    config = configs[0]
+    states = values.shape[-1] - config.embedding_span
+    resizes = not config.paa and (lengths is not None or states != config.size)
+    size = 2 * config.size if resizes else config.size
+    dtype = torch.promote_types(config.dtype, torch.float32)
+
+    def channel_plots(channel: int) -> Tensor:
+        own_bounds = bounds
+        if bounds is not None and bounds.shape[1] > 1:
+            own_bounds = bounds[:, channel, None]
+        own_series = Series(values[:, channel, None], lengths, own_bounds, min_length)
+        own_config = configs[channel]._replace(size=size, corners=resizes, dtype=dtype)
+        return operator.make_images(own_series, own_config, (values.shape[0], 1), None)
+
+    plots = channel_plots(0)
+    for channel in range(1, len(configs)):
+        plots = plots * channel_plots(channel)
+    if not resizes:
+        return plots
+    own_lengths, _ = checked_lengths(portable.prepare(series))
+    _, _, weight = bilinear_taps(own_lengths - config.embedding_span, config.size, like=plots)
+    plots = torch.lerp(plots[..., ::2, :], plots[..., 1::2, :], weight[..., None])
+    return torch.lerp(plots[..., ::2], plots[..., 1::2], weight[..., None, :])

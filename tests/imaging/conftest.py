@@ -1,10 +1,13 @@
 """One suite serves every back end. With no GPU, the CUDA back end runs on CPU tensors: its Triton kernels through
 the interpreter, and its CUDA C++ through `emulation`."""
 
+import warnings
+
 import pytest
 import torch
 
-from fusiongaf.imaging import backends, operator
+from fusiongaf.imaging import backends, outputs
+from fusiongaf.imaging.backends.interface import BackendFallbackWarning
 
 GPU = torch.cuda.is_available()
 
@@ -12,8 +15,15 @@ GPU = torch.cuda.is_available()
 @pytest.fixture(autouse=True)
 def _poison(monkeypatch):
     """Fresh outputs hold a value that no image has, so that an unwritten pixel fails."""
-    empty = operator._empty
-    monkeypatch.setattr(operator, "_empty", lambda x, request: empty(x, request).fill_(-77))
+    allocate = outputs.allocate
+    monkeypatch.setattr(outputs, "allocate", lambda *arguments: allocate(*arguments).fill_(-77))
+
+
+@pytest.fixture(autouse=True)
+def _no_fallback():
+    """Otherwise a broken kernel would pass every test through the portable back end."""
+    with warnings.catch_warnings(action="error", category=BackendFallbackWarning):
+        yield
 
 
 def use(name, monkeypatch):

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 import fusiongaf
 from fusiongaf import Fusion, fuse
 from fusiongaf.imaging import operator
-from fusiongaf.imaging.functional import settle
+from fusiongaf.imaging.functional import single_field_config
 from tests.imaging.oracle import assert_matches
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -52,7 +52,7 @@ def test_gradients_are_finite_at_ties_extremes_and_bad_series(options, scale):
 @pytest.mark.parametrize("extras", [False, True])
 def test_opcheck(needs_gradient, extras):
     options = {"dimension": 2, "memory_format": torch.channels_last, "threshold": "point", "resize": "paa"}
-    request = settle(["gasf", "rp"], 6, options if extras else {})[0]
+    request = single_field_config(["gasf", "rp"], 6, options if extras else {})
     lengths, bounds = torch.tensor([24, 12], device=DEVICE), torch.tensor([[[-2, 2.0]]], device=DEVICE).double()
     tensors = (series(requires_grad=needs_gradient), *((lengths, bounds) if extras else (None, None)))
     results = torch.library.opcheck(operator.fuse, (*tensors, *request))

@@ -11,6 +11,7 @@ from torch import Tensor
 from fusiongaf.imaging.backends import portable
 from fusiongaf.imaging.backends.interface import (
     Backend,
+    BackendFallbackWarning,
     BackendUnavailableError,
     Series,
     widest_float,
@@ -29,7 +30,7 @@ _IMPORT_REMEDIES = {
 }
 
 _serving: dict[str, Backend] = {}
-_failures: dict[str, BackendUnavailableError] = {}
+_failures: dict[str, str] = {}
 _failure_lock = threading.Lock()
 
 
@@ -54,17 +55,16 @@ def _load(device_type: str) -> None:
 
 def _fall_back(device_type: str, error: BackendUnavailableError) -> None:
     """From now on the portable back end serves this type of device. It warns once."""
-    with _failure_lock:
-        _serving[device_type] = PORTABLE
-        if device_type in _failures:
-            return
-        # A copy, since the error's traceback would keep the call's tensors alive.
-        _failures[device_type] = BackendUnavailableError(error.reason, error.remedy)
     message = Message(
         f"fusiongaf makes images on {device_type} with plain torch, which is slower. {error}",
         kind="backend-unavailable",
     )
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    with _failure_lock:
+        if device_type not in _failures:
+            # Warn first: where the warning is made an error, the next call must raise it too.
+            warnings.warn(message, BackendFallbackWarning, stacklevel=2)
+            _failures[device_type] = str(error)
+        _serving[device_type] = PORTABLE
 
 
 def _device_type(tensor: Tensor) -> str:
@@ -134,9 +134,10 @@ def forward(series: Series, config: KernelConfig, out: Tensor) -> None:
         gaf_series, rp_series = prepare_inputs(backend, series, config)
         backend.forward(gaf_series, rp_series, config, out)
     except BackendUnavailableError as error:
-        _fall_back(_device_type(out), error)
+        # A broken CUDA context also stops a launch. Then torch raises here, before the switch.
         gaf_series, rp_series = prepare_inputs(PORTABLE, series, config)
         PORTABLE.forward(gaf_series, rp_series, config, out)
+        _fall_back(_device_type(out), error)
 
 
 def describe() -> dict[str, str]:
@@ -166,9 +167,7 @@ def _describe_device(device: torch.device) -> str:
 def _trial_error(device: torch.device) -> float:
     """The largest difference between a tiny image on `device` and the portable one on the CPU."""
     # On a GPU the threshold "point" needs both Triton and NVRTC. Whole numbers make ties exact.
-    config = resolve_config(
-        size=16, threshold="point", dtype=torch.float32, memory_format=torch.contiguous_format
-    )
+    config = resolve_config(size=16, threshold="point")
     values = (torch.arange(40, device="cpu") ** 2 % 23).float().view(1, 1, -1)
     series = Series(values, None, None, config.min_length)
     expected = values.new_empty(1, config.field_count, config.size, config.size)

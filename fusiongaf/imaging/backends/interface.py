@@ -80,6 +80,10 @@ class BackendUnavailableError(RuntimeError):
         return f"{self.reason} {self.remedy}"
 
 
+class BackendFallbackWarning(RuntimeWarning):
+    """The portable back end has taken over from a faster one."""
+
+
 class Backend(Protocol):
     """A module with these members. The last three are needed only if CAPABILITIES says so."""
 

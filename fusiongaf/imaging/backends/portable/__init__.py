@@ -1,56 +1,71 @@
-"""The back end in plain torch: any device, any float, and any derivative. It resizes first, as the kernels do."""
+"""The back end in plain torch: any device, any float and any derivative.
+
+Like the kernels, it resizes the series first and never builds an n x n matrix.
+"""
 
 import torch
 from torch import Tensor
 
+from fusiongaf.imaging.backends.interface import Capabilities, Series, is_wide
+from fusiongaf.imaging.backends.portable.distances import chunks
+from fusiongaf.imaging.backends.portable.fields import AngularFields, RecurrencePlots
+from fusiongaf.imaging.backends.portable.resizing import paa
+from fusiongaf.imaging.backends.portable.scaling import clean, prepare
 from fusiongaf.imaging.kernel_config import KernelConfig
-from ..interface import Capabilities, Series, is_wide
-from .distances import slices
-from .reading import prepare, clean, paa
-from .tables import Angles, States
 
-__all__ = ["CAPABILITIES", "describe", "forward", "paa", "prepare", "render"]
+__all__ = ["CAPABILITIES", "describe", "differentiable_forward", "forward", "paa", "prepare"]
 
 CAPABILITIES = Capabilities(float64=True)
+
+_Table = AngularFields | RecurrencePlots
 
 
 def describe() -> str:
     return "portable torch"
 
 
-def _tables(gaf_series: Series, rp_series: Series, config: KernelConfig, names: list[str]) -> dict[str, Angles | States]:
-    frame = clean(gaf_series)
-    tables: dict[str, Angles | States] = {}
+@torch.no_grad()
+def forward(gaf_series: Series, rp_series: Series, config: KernelConfig, out: Tensor) -> None:
+    """Fill `out` a few samples and rows at a time, which keeps memory flat."""
+    names = config.field_names
+    batch, channels, length = rp_series.values.shape
+    planes = out.unflatten(1, (channels, len(names)))
+    for samples in chunks(batch, channels * max(length, config.size * config.columns)):
+        gaf_part = gaf_series.part(samples)
+        rp_part = gaf_part if rp_series is gaf_series else rp_series.part(samples)
+        tables = _make_tables(gaf_part, rp_part, config, names)
+        for rows in chunks(config.size, len(gaf_part.values) * channels * config.columns):
+            for position, name in enumerate(names):
+                planes[samples, :, position, rows] = _pixels(tables[name], name, rows, config)
+
+
+def differentiable_forward(
+    gaf_series: Series, rp_series: Series, config: KernelConfig, plots: Tensor | None
+) -> Tensor:
+    """The images as one expression. `plots`, if given, are the finished recurrence plots."""
+    planes = {} if plots is None else {"rp": plots}
+    missing = [name for name in config.field_names if name not in planes]
+    tables = _make_tables(gaf_series, rp_series, config, missing)
+    for name in missing:
+        planes[name] = _pixels(tables[name], name, slice(None), config)
+    images = torch.stack([planes[name] for name in config.field_names], 2).flatten(1, 2)
+    return images.contiguous(memory_format=config.memory_format)
+
+
+def _make_tables(
+    gaf_series: Series, rp_series: Series, config: KernelConfig, names: list[str]
+) -> dict[str, _Table]:
+    """For each of the named fields, the table that gives its pixels."""
+    cleaned = clean(gaf_series)
+    tables: dict[str, _Table] = {}
     if config.has_gaf:
-        tables["gasf"] = tables["gadf"] = Angles(frame, config)
+        tables["gasf"] = tables["gadf"] = AngularFields(cleaned, config)
     if "rp" in names:
-        tables["rp"] = States(
-            frame if rp_series is gaf_series else clean(rp_series), config, is_wide(rp_series.values.dtype)
-        )
+        if rp_series is not gaf_series:
+            cleaned = clean(rp_series)
+        tables["rp"] = RecurrencePlots(cleaned, config, is_wide(rp_series.values.dtype))
     return tables
 
 
-def _field(table: Angles | States, name: str, rows: slice, config: KernelConfig) -> Tensor:
-    return table.field(name, rows).masked_fill(table.bad, torch.nan).to(config.dtype)
-
-
-def render(gaf_series: Series, rp_series: Series, config: KernelConfig, plot: Tensor | None) -> Tensor:
-    """The images as one differentiable expression. `plot`, if given, stands in for the recurrence plots."""
-    names = config.fields.split(",")
-    painted = [name for name in names if name != "rp" or plot is None]
-    tables = _tables(gaf_series, rp_series, config, painted)
-    planes = [_field(tables[name], name, slice(None), config) if name in painted else plot for name in names]
-    return torch.stack(planes, 2).flatten(1, 2).contiguous(memory_format=config.memory_format)  # type: ignore[arg-type]
-
-
-@torch.no_grad()
-def forward(gaf_series: Series, rp_series: Series, config: KernelConfig, out: Tensor) -> None:
-    names = config.fields.split(",")
-    batch, channels, length = rp_series.values.shape
-    planes = out.unflatten(1, (channels, len(names)))
-    for samples in slices(batch, channels * max(length, config.size * config.columns)):
-        first = gaf_series.part(samples)
-        tables = _tables(first, first if rp_series is gaf_series else rp_series.part(samples), config, names)
-        for rows in slices(config.size, len(first.values) * channels * config.columns):
-            for plane, name in enumerate(names):
-                planes[samples, :, plane, rows] = _field(tables[name], name, rows, config)
+def _pixels(table: _Table, name: str, rows: slice, config: KernelConfig) -> Tensor:
+    return table.pixels(name, rows).masked_fill(table.bad, torch.nan).to(config.dtype)

@@ -6,73 +6,107 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fusiongaf.imaging.backends.interface import widest_float
 from fusiongaf.imaging.kernel_config import KernelConfig
-from ..interface import widest_float
 
-_BUDGET = 1 << 18  # elements in a temporary, which keeps memory flat and the work in cache
-
-
-def working_type(config: KernelConfig) -> torch.dtype:
-    return torch.float64 if config.dtype == torch.float64 else torch.float32
+_CHUNK_ELEMENTS = 1 << 18  # A temporary of this size stays in the cache.
 
 
-def measure_pairs(rows: list[Tensor], columns: list[Tensor], norm: str) -> Tensor:
-    """Each row state's distance to each column state, or under "l2" its square. States come component by component."""
-    total = None
-    for row, column in zip(rows, columns, strict=True):
-        gap = row[..., :, None] - column[..., None, :]
-        term = gap * gap if norm == "l2" else gap.abs()
-        total = term if total is None else torch.maximum(total, term) if norm == "linf" else total + term
-    assert total is not None
-    return total
-
-
-def slices(count: int, elements_each: int) -> list[slice]:
-    step = max(_BUDGET // elements_each, 1)
-    return [slice(start, start + step) for start in range(0, count, step)]
-
-
-class Side(NamedTuple):
+class Trajectory(NamedTuple):
     """The samples behind a plot's rows or its columns, at unit scale."""
 
     samples: Tensor
-    counts: Tensor  # of states
+    state_counts: Tensor
 
-    def states(self, at: Tensor | None, config: KernelConfig) -> list[Tensor]:
-        """Component by component: the states that start `at` these samples, or all that there may be."""
+    def components(self, config: KernelConfig) -> list[Tensor]:
+        """The delay embedding: a view of the samples for each component of the states."""
         count = self.samples.shape[-1] - config.embedding_span
-        components = [self.samples.narrow(-1, k * config.time_delay, count) for k in range(config.dimension)]
-        return components if at is None else [part.gather(-1, at).to(working_type(config)) for part in components]
+        starts = [k * config.time_delay for k in range(config.dimension)]
+        return [self.samples.narrow(-1, start, count) for start in starts]
 
 
-def threshold(rows: Side, columns: Side, config: KernelConfig) -> Tensor:
-    """The distance that "point" or "distance" picks: a radix select on float32 bits, with no matrix kept."""
-    states = rows.samples
-    mine, theirs = (side._replace(samples=side.samples.float()).states(None, config) for side in (rows, columns))
-    i, j = (torch.arange(side[0].shape[-1], device=states.device) for side in (mine, theirs))
+def chunks(count: int, elements_each: int) -> list[slice]:
+    """Slices of `count` items, each with few enough elements for a temporary."""
+    step = max(_CHUNK_ELEMENTS // elements_each, 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
 
-    def all_bits() -> Iterator[Tensor]:
-        for some in slices(len(i), theirs[0].numel()):
-            absent = (i[some] >= rows.counts)[..., None] | (j >= columns.counts)[..., None, :]
-            measures = measure_pairs([component[..., some] for component in mine], theirs, config.norm)
-            yield measures.view(torch.int32).masked_fill(absent, -1).flatten(2)
 
-    prefix = torch.zeros(*states.shape[:2], 1, dtype=torch.int32, device=states.device)
+def safe_sqrt(x: Tensor) -> Tensor:
+    """A square root whose slope at 0 is 0."""
+    if not torch.is_grad_enabled():
+        return x.sqrt()
+    zero = x == 0
+    return x.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
+
+
+def reduced_distances(rows: list[Tensor], columns: list[Tensor], norm: str) -> Tensor:
+    """Each row state's distance to each column state, squared under "l2".
+
+    The states come as a tensor for each component.
+    """
+
+    def term(component: int) -> Tensor:
+        difference = rows[component][..., :, None] - columns[component][..., None, :]
+        return difference * difference if norm == "l2" else difference.abs()
+
+    combine = torch.maximum if norm == "linf" else torch.add
+    total = term(0)
+    for component in range(1, len(rows)):
+        total = combine(total, term(component))
+    return total
+
+
+def data_threshold(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
+    """The distance that "point" or "distance" picks, found with no matrix kept."""
     if config.rule == "distance":
-        for bits in all_bits():
-            prefix = torch.maximum(prefix, bits.amax(-1, keepdim=True))
+        bits = _largest_bits(rows, columns, config)
     else:
-        last = rows.counts * columns.counts - 1
-        exact = last if widest_float(last.device) == torch.float64 else last.cpu()
-        rank = (config.level * exact.double()).floor().long().to(last.device) // 100
-        for shift in (24, 16, 8, 0):
-            histogram = prefix.new_zeros(*prefix.shape[:2], 256, dtype=torch.int64)
-            for bits in all_bits():
-                digits = bits >> shift
-                histogram.scatter_add_(-1, (digits & 255).long(), (digits >> 8 == prefix).long())
-            passed = histogram.cumsum(-1) <= rank
-            rank = rank - (histogram * passed).sum(-1, keepdim=True)
-            prefix = prefix << 8 | passed.sum(-1, keepdim=True, dtype=torch.int32)
-    measure = prefix.view(torch.float32).to(states.dtype)
-    distance = measure.sqrt() if config.norm == "l2" else measure
+        bits = _percentile_bits(rows, columns, config)
+    distance = bits.view(torch.float32).to(rows.samples.dtype)
+    if config.norm == "l2":
+        distance = distance.sqrt()
     return distance * config.level / 100 if config.rule == "distance" else distance
+
+
+def _distance_bits(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Iterator[Tensor]:
+    """All reduced distances, a few rows at a time, as the int32 bits of their float32 values.
+
+    The bits of floats from 0 up sort as the floats do. A pair in the padding gives -1.
+    """
+    row_states = rows._replace(samples=rows.samples.float()).components(config)
+    column_states = columns._replace(samples=columns.samples.float()).components(config)
+    device = rows.samples.device
+    row_padding = torch.arange(row_states[0].shape[-1], device=device) >= rows.state_counts
+    column_padding = torch.arange(column_states[0].shape[-1], device=device) >= columns.state_counts
+    for chunk in chunks(row_states[0].shape[-1], column_states[0].numel()):
+        chunk_states = [component[..., chunk] for component in row_states]
+        distances = reduced_distances(chunk_states, column_states, config.norm)
+        padding = row_padding[..., chunk, None] | column_padding[..., None, :]
+        yield distances.view(torch.int32).masked_fill(padding, -1).flatten(2)
+
+
+def _largest_bits(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
+    largest = rows.samples.new_zeros(*rows.samples.shape[:2], 1, dtype=torch.int32)
+    for bits in _distance_bits(rows, columns, config):
+        largest = torch.maximum(largest, bits.amax(-1, keepdim=True))
+    return largest
+
+
+def _percentile_bits(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
+    """A radix select, a byte at a time, of rank ⌊percentage · (pairs − 1) / 100⌋."""
+    device = rows.samples.device
+    last_rank = rows.state_counts * columns.state_counts - 1
+    if widest_float(device) != torch.float64:
+        last_rank = last_rank.cpu()
+    rank = (config.level * last_rank.double()).floor().long().to(device) // 100
+    prefix = rows.samples.new_zeros(*rows.samples.shape[:2], 1, dtype=torch.int32)
+    for shift in (24, 16, 8, 0):
+        histogram = prefix.new_zeros(*prefix.shape[:2], 256, dtype=torch.int64)
+        for bits in _distance_bits(rows, columns, config):
+            leading_bytes = bits >> shift
+            has_prefix = (leading_bytes >> 8) == prefix
+            histogram.scatter_add_(-1, (leading_bytes & 255).long(), has_prefix.long())
+        below = histogram.cumsum(-1) <= rank
+        rank = rank - (histogram * below).sum(-1, keepdim=True)
+        prefix = (prefix << 8) | below.sum(-1, keepdim=True, dtype=torch.int32)
+    return prefix

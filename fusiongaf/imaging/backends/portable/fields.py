@@ -1,0 +1,142 @@
+"""Angular fields and recurrence plots in plain torch, from a few numbers for each image line."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fusiongaf.imaging.backends.interface import TIE_SHARE, WIDE_SCALE, WIDE_TIE_SHARE
+from fusiongaf.imaging.backends.portable.distances import (
+    Trajectory,
+    data_threshold,
+    reduced_distances,
+    safe_sqrt,
+)
+from fusiongaf.imaging.backends.portable.resizing import bilinear_taps
+from fusiongaf.imaging.backends.portable.scaling import CleanSeries, scale_and_origin
+from fusiongaf.imaging.kernel_config import KernelConfig
+
+
+def _compute_dtype(config: KernelConfig) -> torch.dtype:
+    return torch.float64 if config.dtype == torch.float64 else torch.float32
+
+
+class AngularFields:
+    """The cosine and sine of each image line. Both fields are sums of their outer products."""
+
+    def __init__(self, series: CleanSeries, config: KernelConfig) -> None:
+        span = series.high - series.low
+        constant = span == 0
+        span = span.masked_fill(constant, 1)
+        width = config.ceiling - config.floor
+
+        def cos_and_sin(times: Tensor) -> Tensor:
+            # 1 - cos² cancels near the extremes. (1 + cos)(1 - cos) does not, when each factor is
+            # measured from its own end.
+            x = series.values.gather(-1, times)
+            above_low = ((x - series.low) / span).masked_fill(constant, 0)
+            below_high = ((series.high - x) / span).masked_fill(constant, 1)
+            one_plus_cos = (1 + config.floor) + width * above_low
+            one_minus_cos = (1 - config.ceiling) + width * below_high
+            cos = (one_plus_cos - one_minus_cos) / 2
+            return torch.stack([cos, safe_sqrt(one_plus_cos * one_minus_cos)])
+
+        early, late, weight = bilinear_taps(series.lengths, config.size, like=series.values)
+        lines = torch.lerp(cos_and_sin(early), cos_and_sin(late), weight)
+        self.cos, self.sin = lines.to(_compute_dtype(config))
+        self.bad = series.bad[..., None]
+
+    def pixels(self, name: str, rows: slice) -> Tensor:
+        row_cos = self.cos[..., rows, None]
+        row_sin = self.sin[..., rows, None]
+        column_cos = self.cos[..., None, :]
+        column_sin = self.sin[..., None, :]
+        if name == "gasf":
+            return torch.addcmul(row_cos * column_cos, -row_sin, column_sin)
+        return torch.addcmul(row_sin * column_cos, -row_cos, column_sin)
+
+
+class _LineStates(NamedTuple):
+    """The two states that each image line blends, by component, and the later one's weight."""
+
+    early: list[Tensor]
+    late: list[Tensor]
+    weight: Tensor
+
+
+def _line_states(trajectory: Trajectory, size: int, config: KernelConfig) -> _LineStates:
+    lines = size // 2 if config.corners else size
+    early, late, weight = bilinear_taps(trajectory.state_counts, lines, like=trajectory.samples)
+    if config.corners:  # Each tap gets a line of its own.
+        early = late = torch.stack([early, late], -1).flatten(-2)
+        weight = torch.zeros_like(early)
+    dtype = _compute_dtype(config)
+    components = trajectory.components(config)
+    return _LineStates(
+        early=[component.gather(-1, early).to(dtype) for component in components],
+        late=[component.gather(-1, late).to(dtype) for component in components],
+        weight=weight.to(dtype),
+    )
+
+
+class RecurrencePlots:
+    """The states behind the rows and the columns, and what turns their distances into pixels."""
+
+    def __init__(self, series: CleanSeries, config: KernelConfig, wide_input: bool) -> None:
+        self.config = config
+        self.bad = series.bad[..., None]
+        scale, origin = scale_and_origin(series)
+        samples = series.values * scale - origin
+
+        split = config.split
+        columns = Trajectory(samples[..., split:], series.lengths - split - config.embedding_span)
+        self.columns = _line_states(columns, config.columns, config)
+        if split:
+            row_counts = torch.full_like(series.lengths, split - config.embedding_span)
+            rows = Trajectory(samples[..., :split], row_counts)
+            self.rows = _line_states(rows, config.size, config)
+        else:
+            rows = columns
+            self.rows = self.columns
+
+        dtype = _compute_dtype(config)
+        if config.thresholded:
+            threshold = self._reduced_threshold(rows, columns, scale, wide_input)
+            self.threshold = threshold.to(dtype)[..., None]
+        elif config.rule == "raw":
+            self.divisor = scale.to(dtype)[..., None]
+        else:
+            span = series.high * scale - series.low * scale
+            span = span.masked_fill(series.low == series.high, 1)
+            self.divisor = (span * config.max_distance).to(dtype)[..., None]
+
+    def _reduced_threshold(
+        self, rows: Trajectory, columns: Trajectory, scale: Tensor, wide_input: bool
+    ) -> Tensor:
+        """The threshold at unit scale, raised so that ties recur, and squared under "l2"."""
+        config = self.config
+        if config.rule == "fixed":
+            threshold = config.level * scale
+        else:
+            threshold = data_threshold(rows, columns, config)
+        threshold = threshold * (1 + TIE_SHARE)
+        if wide_input:
+            threshold = threshold + (scale <= WIDE_SCALE) * WIDE_TIE_SHARE
+        return threshold * threshold if config.norm == "l2" else threshold
+
+    def pixels(self, name: str, rows: slice) -> Tensor:
+        upper = self._blend_columns([component[..., rows] for component in self.rows.early])
+        lower = self._blend_columns([component[..., rows] for component in self.rows.late])
+        plots = torch.lerp(upper, lower, self.rows.weight[..., rows, None])
+        return plots if self.config.thresholded else plots / self.divisor
+
+    def _blend_columns(self, row_states: list[Tensor]) -> Tensor:
+        left = self._compare(row_states, self.columns.early)
+        right = self._compare(row_states, self.columns.late)
+        return torch.lerp(left, right, self.columns.weight[..., None, :])
+
+    def _compare(self, row_states: list[Tensor], column_states: list[Tensor]) -> Tensor:
+        distances = reduced_distances(row_states, column_states, self.config.norm)
+        if self.config.thresholded:
+            return (distances <= self.threshold).to(distances.dtype)
+        return safe_sqrt(distances) if self.config.norm == "l2" else distances
