@@ -9,34 +9,48 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fusiongaf.checks import check_choice, must_be
 from fusiongaf.data import Split, prepare
 from fusiongaf.estimators.inputs import as_split, match_channels, prepared_chunks
 from fusiongaf.imaging import fuse
+from fusiongaf.imaging.config import OPTIONS, Norm, Resize, Strategy, Threshold
 
 _DTYPES = {"float16": torch.float16, "float32": torch.float32, "float64": torch.float64}
-_FENCE = 10  # a value this many spreads beyond the middle 98% is a stray, such as -9999
+# An outlier, such as -9999, lies outside the middle 98% of values by this many times their range.
+_OUTLIER_DISTANCE = 10
 
 
 def learn_range(split: Split) -> np.ndarray:
-    """Each channel's extremes, (2, d), strays left out."""
-    ends = []
-    for channel in np.moveaxis(prepare(split).X, 1, 0):
-        values = channel[~np.isnan(channel)].astype(np.float64)
-        low, high = np.quantile(values, 0.01, method="higher"), np.quantile(values, 0.99, method="lower")
-        if low < high:
-            values = values[(low - _FENCE * (high - low) <= values) & (values <= high + _FENCE * (high - low))]
-        low, high = values.min(), values.max()
-        ends.append((low, high) if low < high else (low - max(abs(low), 1), high + max(abs(high), 1)))
-    return np.array(ends).T
+    """Each channel's lowest and highest value without its outliers, in the shape (2, channels)."""
+    channels = np.moveaxis(prepare(split).X, 1, 0)
+    return np.array([_channel_range(channel) for channel in channels]).T
+
+
+def _channel_range(channel: np.ndarray) -> tuple[float, float]:
+    values = channel[~np.isnan(channel)].astype(np.float64)
+    low = np.quantile(values, 0.01, method="higher")
+    high = np.quantile(values, 0.99, method="lower")
+    if low < high:
+        margin = _OUTLIER_DISTANCE * (high - low)
+        values = values[(low - margin <= values) & (values <= high + margin)]
+    low = values.min()
+    high = values.max()
+    if low < high:
+        return low, high
+    margin = max(abs(low), 1)  # A constant channel still needs a range.
+    return low - margin, high + margin
 
 
 class FusionTransformer(TransformerMixin, BaseEstimator):
-    """Series to images, NumPy in and out: `(N, n)`, `(N, d, n)`, a list or a Split, to `(N, F * d, size, size)`.
+    """Turn series into images, with NumPy arrays in and out.
 
-    Trailing NaN make a shorter series, and gaps are interpolated. Options are `fuse`'s, but for these:
+    It takes `(N, n)`, `(N, d, n)`, a list or a Split, and gives `(N, F * d, size, size)` for F
+    fields. Trailing NaN make a shorter series, and gaps are interpolated. The options are `fuse`'s,
+    except for these:
 
     Args:
-        data_range: As in `fuse`, or "learn" to take each channel's range from the series given to `fit`.
+        data_range: As in `fuse`, or "learn" to take each channel's range from the series given to
+            `fit`.
         flatten: Give `(N, F * d * size * size)`, as most scikit-learn estimators expect.
         dtype: A NumPy float type.
 
@@ -52,58 +66,78 @@ class FusionTransformer(TransformerMixin, BaseEstimator):
         fields: Sequence[str] = ("gasf", "gadf", "rp"),
         dimension: int = 3,
         time_delay: int = 4,
-        norm: str = "l2",
-        threshold: float | str | None = None,
+        norm: Norm = "l2",
+        threshold: Threshold = None,
         percentage: float = 10,
         normalize: bool = True,
         sample_range: tuple[float, float] = (-1, 1),
         data_range: Any = None,
-        resize: str = "bilinear",
+        resize: Resize = "bilinear",
         n_bins: int = 8,
-        strategy: str = "quantile",
+        strategy: Strategy = "quantile",
         flatten: bool = False,
         dtype: Any = "float32",
     ) -> None:
-        self.size, self.fields, self.resize, self.flatten, self.dtype = size, fields, resize, flatten, dtype
-        self.dimension, self.time_delay, self.norm = dimension, time_delay, norm
-        self.threshold, self.percentage, self.normalize = threshold, percentage, normalize
-        self.sample_range, self.data_range, self.n_bins, self.strategy = sample_range, data_range, n_bins, strategy
+        self.size = size
+        self.fields = fields
+        self.dimension = dimension
+        self.time_delay = time_delay
+        self.norm = norm
+        self.threshold = threshold
+        self.percentage = percentage
+        self.normalize = normalize
+        self.sample_range = sample_range
+        self.data_range = data_range
+        self.resize = resize
+        self.n_bins = n_bins
+        self.strategy = strategy
+        self.flatten = flatten
+        self.dtype = dtype
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Note the channels and, if asked, learn their ranges."""
         split = as_split(X)
-        data_range = learn_range(split) if self._learns() else self.data_range
-        self._fuse(np.empty((0, *split.shape[1:])), np.empty(0), data_range)  # bad options fail here
-        self.channels_, self.data_range_ = list(split.channels), data_range
+        data_range = learn_range(split) if self._learns_range() else self.data_range
+        # An empty batch costs nothing and meets every check, so bad options fail here.
+        self._fuse(np.empty((0, *split.shape[1:])), np.empty(0), data_range)
+        self.channels_ = list(split.channels)
+        self.data_range_ = data_range
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The images. Only a learned range needs `fit` first."""
         check_is_fitted(self)
         split = as_split(X)
-        chunks = prepared_chunks(match_channels(split, self.channels_) if hasattr(self, "channels_") else split)
-        data_range = self.data_range_ if self._learns() else self.data_range
-        parts = [self._fuse(series.X, series.lengths, data_range) for series in chunks]
+        if hasattr(self, "channels_"):
+            split = match_channels(split, self.channels_)
+        data_range = self.data_range_ if self._learns_range() else self.data_range
+        parts = [self._fuse(chunk.X, chunk.lengths, data_range) for chunk in prepared_chunks(split)]
         images = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return images.reshape(len(images), -1) if self.flatten else images
 
-    def _learns(self) -> bool:
-        if isinstance(self.data_range, str) and self.data_range != "learn":
-            raise ValueError(f"data_range must be None, 'learn' or (low, high); got {self.data_range!r}.")
-        return isinstance(self.data_range, str)
+    def _learns_range(self) -> bool:
+        if not isinstance(self.data_range, str):
+            return False
+        if self.data_range != "learn":
+            raise ValueError(must_be("data_range", "None, 'learn' or (low, high)", self.data_range))
+        return True
 
     def _fuse(self, X: np.ndarray, lengths: np.ndarray, data_range: Any) -> np.ndarray:
-        options = {name: getattr(self, name) for name in _PASSED_ON}
-        if (name := np.dtype(self.dtype).name) not in _DTYPES:
-            raise ValueError(f"dtype must be one of {', '.join(_DTYPES)}; got {name}.")
-        unequal = lengths if (lengths < X.shape[2]).any() else None
-        return fuse(X, lengths=unequal, data_range=data_range, dtype=_DTYPES[name], **options).numpy()
+        dtype = check_choice("dtype", np.dtype(self.dtype).name, tuple(_DTYPES))
+        unequal = (lengths < X.shape[2]).any()
+        images = fuse(
+            X,
+            lengths=lengths if unequal else None,
+            data_range=data_range,
+            dtype=_DTYPES[dtype],
+            **{name: getattr(self, name) for name in OPTIONS},
+        )
+        return images.numpy()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
-        tags.requires_fit, tags.transformer_tags.preserves_dtype = isinstance(self.data_range, str), []
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        tags.requires_fit = isinstance(self.data_range, str)
+        tags.transformer_tags.preserves_dtype = []
         return tags
-
-
-_PASSED_ON = FusionTransformer().get_params().keys() - {"data_range", "flatten", "dtype"}

@@ -10,7 +10,7 @@ import json
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import DispatchKey, Tensor
 from torch.autograd import forward_ad
 from torch.autograd.graph import increment_version
 
@@ -22,7 +22,6 @@ from fusiongaf.imaging.kernel_config import KernelConfig
 
 _SCHEMA_TYPES = {int: "int", float: "float", str: "str", bool: "bool", torch.dtype: "ScalarType"}
 _SYMBOLIC = ("size", "time_delay", "split", "width")  # These may follow a tensor's shape.
-_AUTOGRAD_KEYS = ("AutogradFunctionality", "AutogradOther", "AutogradNestedTensor")
 
 
 def _schema_arguments() -> str:
@@ -182,8 +181,9 @@ def _fuse_meta(*arguments: Any) -> Tensor:
 def _fuse_autograd(keys: torch.DispatchKeySet, x: Tensor, *arguments: Any) -> Tensor:
     if needs_gradient(x):
         return _differentiable_forward(*_unpack(x, *arguments))
-    for name in _AUTOGRAD_KEYS:
-        keys = keys.remove(getattr(torch.DispatchKey, name))
+    # Drop autograd's keys and all those before them, which have had their turn.
+    while keys.has(DispatchKey.AutogradFunctionality) or keys.has(DispatchKey.AutogradOther):
+        keys = keys.remove(keys.highestPriorityTypeId())
     return fuse.redispatch(keys, x, *arguments)
 
 

@@ -24,7 +24,7 @@ def batch_shape(x: Tensor, config: KernelConfig) -> tuple[int, int, int, int]:
 def allocate(x: Tensor, shape: tuple[int, int, int, int], config: KernelConfig) -> Tensor:
     """Uninitialized images on the device of `x`."""
     if not config.channels_last:
-        return x.new_empty(shape, dtype=config.dtype)
+        return x.new_empty(*shape, dtype=config.dtype)
     _, channels, rows, columns = shape
     strides = (rows * columns * channels, 1, columns * channels, channels)
     return x.new_empty_strided(shape, strides, dtype=config.dtype)
@@ -88,7 +88,7 @@ def contiguous_buffer(
 ) -> Tensor:
     """Where a directly called kernel writes: in a checked `out` if it can, else in new memory."""
     if out is not None and is_eager(out) and out.is_contiguous() and not overlaps(out, x):
-        return out.view(shape)
+        return out.view(*shape)
     if config.channels_last:
         config = config._replace(channels_last=False)
     return allocate(x, shape, config)
@@ -103,4 +103,4 @@ def finish(
         return out.copy_(images.view(shape))  # This copies nothing if they are already there.
     if images.dtype != config.dtype:
         images = images.to(config.dtype)
-    return images.contiguous(memory_format=config.memory_format).view(shape)
+    return images.contiguous(memory_format=config.memory_format).view(*shape)
