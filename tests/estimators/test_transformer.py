@@ -1,3 +1,5 @@
+"""`FusionTransformer` alone and in a scikit-learn pipeline."""
+
 import pickle
 
 import numpy as np
@@ -26,30 +28,36 @@ def test_it_gives_what_fuse_gives():
 def test_a_learned_range_keeps_level_apart_in_a_pipeline():
     y = np.arange(60) % 2
     X = np.random.default_rng(0).normal(size=(60, 40)) + 5 * y[:, None]
-    pipeline = make_pipeline(FusionTransformer(8, sample_range=(0, 1), flatten=True), RidgeClassifier())
-    search = GridSearchCV(pipeline, {"fusiontransformer__data_range": [None, "learn"]}, cv=3).fit(X, y)
+    pipeline = make_pipeline(
+        FusionTransformer(8, sample_range=(0, 1), flatten=True), RidgeClassifier()
+    )
+    grid = {"fusiontransformer__data_range": [None, "learn"]}
+    search = GridSearchCV(pipeline, grid, cv=3).fit(X, y)
     own, learned = search.cv_results_["mean_test_score"]
     assert own < 0.75
     assert learned == 1
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(search.best_estimator_)).predict(X), y)
+    restored = pickle.loads(pickle.dumps(search.best_estimator_))
+    np.testing.assert_array_equal(restored.predict(X), y)
 
 
-def test_the_learned_range_is_the_extremes_without_strays():
+def test_the_learned_range_is_the_extremes_without_outliers():
     X = DATA.X.astype(float)
     X[:, 2] = 7
     expected = np.array([X.min((0, 2)), X.max((0, 2))])
     X[0, 0, 3] = -9999
-    low, high = ends = FusionTransformer(data_range="learn").fit(X).data_range_
+    ends = FusionTransformer(data_range="learn").fit(X).data_range_
     np.testing.assert_array_equal(ends[:, :2], expected[:, :2])
-    assert low[2] < 7 < high[2]
+    assert ends[0, 2] < 7 < ends[1, 2]
 
 
 def test_unequal_lengths_and_gaps():
-    whole, holed = np.arange(20.0) ** 2, np.arange(14.0)
-    expected = fuse([whole, holed], 8).numpy()
-    holed[5] = np.nan
+    whole = np.arange(20.0) ** 2
+    with_gap = np.arange(14.0)
+    expected = fuse([whole, with_gap], 8).numpy()
+    with_gap[5] = np.nan
     with pytest.warns(UserWarning, match="interpolated 1 "):
-        np.testing.assert_allclose(FusionTransformer(8).fit_transform([whole, holed]), expected, atol=1e-6)
+        images = FusionTransformer(8).fit_transform([whole, with_gap])
+    np.testing.assert_allclose(images, expected, atol=1e-6)
 
 
 def test_channels_are_matched_by_name():
@@ -63,7 +71,9 @@ def test_channels_are_matched_by_name():
         clone(transformer).transform(DATA)
 
 
-@pytest.mark.parametrize("option", [{"norm": "l3"}, {"data_range": "auto"}, {"dtype": int}], ids=str)
+@pytest.mark.parametrize(
+    "option", [{"norm": "l3"}, {"data_range": "auto"}, {"dtype": int}], ids=str
+)
 def test_bad_options_fail_in_fit(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         FusionTransformer(**option).fit(DATA)

@@ -1,7 +1,7 @@
 """The definition of every image, one series at a time, in float64, with full n x n matrices.
 
-It shares no code with the package. A thresholded pixel has two right answers when its pair lies almost at the
-threshold, so each image comes as a lower and an upper bound.
+It shares no code with the package. A thresholded pixel has two right answers when its pair lies
+almost at the threshold, so each image comes as a lower and an upper bound.
 """
 
 from itertools import pairwise
@@ -10,6 +10,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+NORM_ORDERS = {"l1": 1, "l2": 2, "linf": np.inf}
+
 
 def window_means(x, count):
     edges = np.linspace(0, len(x), count + 1).astype(int)
@@ -17,12 +19,14 @@ def window_means(x, count):
 
 
 def resized(field, size):
-    return F.interpolate(torch.from_numpy(field)[None, None], size, mode="bilinear", align_corners=False)[0, 0].numpy()
+    batch = torch.from_numpy(field)[None, None]
+    return F.interpolate(batch, size, mode="bilinear", align_corners=False)[0, 0].numpy()
 
 
 def angular_field(name, x, low, high, sample_range):
     share = (x - low) / (high - low) if high > low else np.zeros_like(x)
-    angle = np.arccos(np.clip(sample_range[0] + share * (sample_range[1] - sample_range[0]), -1, 1))
+    cosine = sample_range[0] + share * (sample_range[1] - sample_range[0])
+    angle = np.arccos(np.clip(cosine, -1, 1))
     return np.cos(angle[:, None] + angle) if name == "gasf" else np.sin(angle[:, None] - angle)
 
 
@@ -33,10 +37,11 @@ def embed(x, dimension, time_delay):
 
 def distances(x, dimension, time_delay, norm):
     states = embed(x, dimension, time_delay)
-    return np.linalg.norm(states[:, None] - states, ord={"l1": 1, "l2": 2, "linf": np.inf}[norm], axis=-1)
+    return np.linalg.norm(states[:, None] - states, ord=NORM_ORDERS[norm], axis=-1)
 
 
 def recurrences(distance, span, threshold, percentage, exact_ties):
+    """Which pairs surely recur, and which may."""
     if threshold == "point":
         threshold = np.sort(distance, None)[int(percentage * (distance.size - 1) / 100)]
     elif threshold == "distance":
@@ -62,23 +67,25 @@ def image(
     data_range=None,
     resize="bilinear",
 ):
+    """Lower and upper bounds on one field of one series."""
     if not np.isfinite(x).all():
         return np.full((2, size, size), np.nan)
     exact_ties = resize != "paa" and (x == x.round()).all()
     if resize == "paa":
-        data_range = data_range and (data_range[0] - x[0], data_range[1] - x[0])
+        if data_range is not None:
+            data_range = (data_range[0] - x[0], data_range[1] - x[0])
         x = window_means(x, size + (dimension - 1) * time_delay if name == "rp" else size)
     low, high = data_range or (x.min(), x.max())
-    x, tolerance = x.clip(low, high), 1e-5
+    x = x.clip(low, high)
+    tolerance = 1e-5
     if name != "rp":
         lower = upper = angular_field(name, x, low, high, sample_range)
     elif threshold is not None:
-        lower, upper = recurrences(
-            distances(x, dimension, time_delay, norm), high - low, threshold, percentage, exact_ties
-        )
+        distance = distances(x, dimension, time_delay, norm)
+        lower, upper = recurrences(distance, high - low, threshold, percentage, exact_ties)
     elif normalize:
-        diameter = {"l1": dimension, "l2": dimension**0.5, "linf": 1}[norm]
-        lower = upper = distances(x, dimension, time_delay, norm) / ((high - low) * diameter or 1)
+        largest = (high - low) * {"l1": dimension, "l2": dimension**0.5, "linf": 1}[norm]
+        lower = upper = distances(x, dimension, time_delay, norm) / (largest or 1)
     else:
         lower = upper = distances(x, dimension, time_delay, norm)
         tolerance *= high - low
@@ -91,22 +98,27 @@ def limits(x, size, fields=("gasf", "gadf", "rp"), lengths=None, data_range=None
     batch, channels, length = x.shape
     ranges = [None] * channels
     if data_range is not None:
-        ranges = list(zip(*(np.broadcast_to(end, channels) for end in data_range), strict=True))
-    images = [
-        image(name, x[i, j, : length if lengths is None else lengths[i]], size, data_range=ranges[j], **options)
-        for i in range(batch)
-        for j in range(channels)
-        for name in fields
-    ]
+        lows, highs = (np.broadcast_to(end, channels) for end in data_range)
+        ranges = list(zip(lows, highs, strict=True))
+    if lengths is None:
+        lengths = [length] * batch
+    images = []
+    for sample, own_length in zip(x, lengths, strict=True):
+        for series, own_range in zip(sample[:, :own_length], ranges, strict=True):
+            for name in fields:
+                images.append(image(name, series, size, data_range=own_range, **options))
     return np.stack(images, 1).reshape(2, batch, -1, size, size)
 
 
-def plot_of_states(rows, columns, shape, span, largest, norm="l2", threshold=None, percentage=10, normalize=False):
+def plot_of_states(
+    rows, columns, shape, span, largest, norm="l2", threshold=None, percentage=10, normalize=False
+):
     """Bounds on the plot between two arrays of states, each (count, components)."""
-    distance = np.linalg.norm(rows[:, None] - columns, ord={"l1": 1, "l2": 2, "linf": np.inf}[norm], axis=-1)
+    distance = np.linalg.norm(rows[:, None] - columns, ord=NORM_ORDERS[norm], axis=-1)
     if threshold is not None:
         whole = (rows == rows.round()).all() and (columns == columns.round()).all()
-        (lower, upper), tolerance = recurrences(distance, span, threshold, percentage, whole), 1e-5
+        lower, upper = recurrences(distance, span, threshold, percentage, exact_ties=whole)
+        tolerance = 1e-5
     else:
         lower = upper = distance / largest if normalize else distance
         tolerance = 1e-5 if normalize else 1e-5 * largest
@@ -125,4 +137,6 @@ def assert_between(images, lower, upper):
     np.testing.assert_array_equal(np.isnan(images), np.isnan(lower))
     excess = np.nan_to_num(np.maximum(lower - images, images - upper) - rounding, nan=-1)
     worst = np.unravel_index(excess.argmax(), excess.shape)
-    assert excess.max() <= 0, f"pixel {worst} is {images[worst]}, outside [{lower[worst]}, {upper[worst]}]"
+    assert excess.max() <= 0, (
+        f"pixel {worst} is {images[worst]}, outside [{lower[worst]}, {upper[worst]}]"
+    )

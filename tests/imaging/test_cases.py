@@ -1,4 +1,4 @@
-"""Small cases worked out by hand: what users of other imaging libraries have tripped over."""
+"""Small cases with known answers, on points where imaging often surprises its users."""
 
 import numpy as np
 import pytest
@@ -6,28 +6,31 @@ import torch
 from torch.testing import assert_close
 
 from fusiongaf import fuse, gadf, gasf, inverse_gasf, mtf, recurrence_plot
+from fusiongaf.imaging import backends
 
 
 def test_amplitude_survives_a_data_range(device):
     x = torch.tensor([[60, 140], [60, 200]], device=device)
-    assert gasf(x, data_range=(60, 200))[:, 1, 1].tolist() == pytest.approx([-0.9592, 1], abs=1e-4)
+    fields = gasf(x, data_range=(60, 200))
+    assert fields[:, 1, 1].tolist() == pytest.approx([-0.9592, 1], abs=1e-4)
     assert gasf(x)[:, 1, 1].tolist() == [1, 1]
 
 
 def test_new_data_is_clamped_to_the_range(device):
-    over, at = (
-        fuse(torch.tensor([60, 140, last], device=device), 3, dimension=1, data_range=(60, 200)) for last in (400, 200)
-    )
+    x = torch.tensor([[60, 140, 400], [60, 140, 200]], device=device)
+    over, at = fuse(x, 3, dimension=1, data_range=(60, 200))
     assert torch.equal(over, at)
 
 
 def test_each_sensor_gets_its_own_triple(device):
     x = torch.randn(2, 3, 128, device=device)
-    assert torch.equal(fuse(x, 16), torch.cat([fuse(x[:, sensor], 16) for sensor in range(3)], 1))
+    triples = [fuse(x[:, sensor], 16) for sensor in range(3)]
+    assert torch.equal(fuse(x, 16), torch.cat(triples, 1))
 
 
 @pytest.mark.parametrize(
-    ("transform", "shape"), [(fuse, (200, 1)), (gasf, (200, 1)), (mtf, (200, 1)), (fuse, (8, 128, 9))]
+    ("transform", "shape"),
+    [(fuse, (200, 1)), (gasf, (200, 1)), (mtf, (200, 1)), (fuse, (8, 128, 9))],
 )
 def test_time_first_is_refused(transform, shape):
     with pytest.raises(ValueError, match="Time must be the last axis"):
@@ -41,11 +44,14 @@ def test_padding_stays_out(device):
 
 
 def test_back_from_a_picture(device):
-    assert inverse_gasf(gasf(torch.tensor([2, 4, 10], device=device), sample_range=(0, 1))).tolist() == pytest.approx(
-        [0, 0.25, 1]
-    )
-    means = inverse_gasf(gasf(torch.tensor([0, 2, 9, 9, 3, 3], device=device), 3, sample_range=(0, 1), resize="paa"))
-    assert means.tolist() == pytest.approx([0, 1, 0.25])
+    field = gasf(torch.tensor([2, 4, 10], device=device), sample_range=(0, 1))
+    assert inverse_gasf(field).tolist() == pytest.approx([0, 0.25, 1])
+
+
+def test_window_means_back_from_a_picture(device):
+    x = torch.tensor([0, 2, 9, 9, 3, 3], device=device)
+    field = gasf(x, 3, sample_range=(0, 1), resize="paa")
+    assert inverse_gasf(field).tolist() == pytest.approx([0, 1, 0.25])
 
 
 def test_a_stuck_sensor(device):
@@ -55,10 +61,8 @@ def test_a_stuck_sensor(device):
 
 @pytest.mark.parametrize(("threshold", "ones"), [("distance", 17), ("point", 5)])
 def test_the_two_thresholds(device, threshold, ones):
-    assert (
-        recurrence_plot(torch.tensor([0, 1, 2, 3, 100], device=device), threshold=threshold, percentage=20).sum()
-        == ones
-    )
+    x = torch.tensor([0, 1, 2, 3, 100], device=device)
+    assert recurrence_plot(x, threshold=threshold, percentage=20).sum() == ones
 
 
 def test_only_bilinear_enlarges():
@@ -69,16 +73,24 @@ def test_only_bilinear_enlarges():
         mtf(torch.randn(30), 64)
 
 
-def test_a_markov_field_by_hand():
+def test_small_markov_fields():
     # Bins 0 0 1 1 0: from 0, half the steps stay; from 1, half the steps stay.
     assert mtf([1, 2, 9, 8, 0], n_bins=2, strategy="uniform").unique().tolist() == [0.5]
     assert mtf([0, 9, 0, 9], n_bins=2).tolist() == [[0, 1, 0, 1], [1, 0, 1, 0]] * 2
 
 
 def test_a_markov_field_among_the_others(device):
-    x, lengths = torch.randn(3, 2, 40, device=device), [40, 17, 25]
+    x = torch.randn(3, 2, 40, device=device)
+    lengths = [40, 17, 25]
     x[2, 1, 3] = torch.nan
-    images = fuse(x, 16, fields=["gadf", "mtf", "rp"], n_bins=4, lengths=lengths, memory_format=torch.channels_last)
+    images = fuse(
+        x,
+        16,
+        fields=["gadf", "mtf", "rp"],
+        n_bins=4,
+        lengths=lengths,
+        memory_format=torch.channels_last,
+    )
     assert images.is_contiguous(memory_format=torch.channels_last)
     for image, sample, length in zip(images, x, lengths, strict=True):
         alone = sample[:, :length]
@@ -93,15 +105,17 @@ def test_a_markov_field_does_not_depend_on_scale():
 
 
 def test_row_wise_fields_read_strided_views_in_place(monkeypatch):
-    from fusiongaf.imaging import backends
+    addresses = []
+    forward = backends.forward
 
-    seen, paint = [], backends.forward
-    monkeypatch.setattr(
-        backends, "forward", lambda series, *rest: (seen.append(series.values.data_ptr()), paint(series, *rest))
-    )
+    def record_address(series, config, out):
+        addresses.append(series.values.data_ptr())
+        forward(series, config, out)
+
+    monkeypatch.setattr(backends, "forward", record_address)
     recording = np.random.default_rng(0).normal(size=(2, 5, 60))
     across = gasf(recording.swapaxes(-1, -2))
     windows = gasf(np.lib.stride_tricks.sliding_window_view(recording, 20, -1)[..., ::5, :], 8)
-    assert seen == [recording.ctypes.data] * 2
+    assert addresses == [recording.ctypes.data] * 2
     assert torch.equal(across[1, 7], gasf(recording[1, :, 7]))
     assert torch.equal(windows[1, 3, 2], gasf(recording[1, 3, 10:30], 8))

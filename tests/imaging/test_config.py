@@ -13,6 +13,7 @@ import fusiongaf
 from fusiongaf import fuse
 from fusiongaf.imaging.config import DEFAULTS, OPTIONS, SINGLE_FIELD_DEFAULTS, ImagingConfig
 from fusiongaf.imaging.fields import FIELDS
+from fusiongaf.imaging.functional import Options
 from fusiongaf.messages import as_message
 
 SINGLE_FIELD = [
@@ -40,6 +41,11 @@ def test_full_signatures_have_every_option_with_its_default(name):
 def test_other_signatures_have_the_defaults(name):
     expected = DEFAULTS if name == "Fusion" else DEFAULTS | SINGLE_FIELD_DEFAULTS
     assert imaging_defaults(name).items() <= expected.items()
+
+
+def test_the_single_field_transforms_take_the_options_of_fuse():
+    spelled_out = {"x", "size", "fields", "n_bins", "strategy"}
+    assert Options.__annotations__.keys() == inspect.signature(fuse).parameters.keys() - spelled_out
 
 
 def test_the_config_and_the_table_of_fields_load_no_torch():

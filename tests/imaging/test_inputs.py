@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from fusiongaf import fuse, gasf, mtf
+from fusiongaf import fuse, gasf, joint_recurrence_plot, mtf
 
 X = torch.randn(2, 3, 30, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
 
@@ -20,7 +20,9 @@ X = torch.randn(2, 3, 30, generator=torch.Generator().manual_seed(0), dtype=torc
     ],
 )
 @pytest.mark.parametrize(
-    "options", [{}, {"resize": "paa", "threshold": "point"}, {"fields": ["gasf", "mtf", "rp"]}], ids=str
+    "options",
+    [{}, {"resize": "paa", "threshold": "point"}, {"fields": ["gasf", "mtf", "rp"]}],
+    ids=str,
 )
 def test_shapes(shape, expected, options):
     assert fuse(torch.randn(shape), 8, **options).shape == expected
@@ -66,7 +68,8 @@ def test_masked_values_are_bad_values():
 
 def test_a_list_of_unequal_series(device):
     series = [torch.randn(2, length, device=device) for length in (40, 12, 25)]
-    torch.testing.assert_close(fuse(series, 8), torch.cat([fuse(one[None], 8) for one in series]))
+    alone = [fuse(one[None], 8) for one in series]
+    torch.testing.assert_close(fuse(series, 8), torch.cat(alone))
 
 
 def test_unequal_lists_of_mixed_types_keep_their_digits():
@@ -83,7 +86,8 @@ def test_lengths_go_along_the_first_axis():
 def test_out_is_filled_and_nothing_else_is_touched(device, memory_format):
     x = X.to(device, copy=True)
     for size in 3, 13:
-        buffer = torch.full((4, 9, size, size), -77.0, device=device).contiguous(memory_format=memory_format)
+        buffer = torch.full((4, 9, size, size), -77.0, device=device)
+        buffer = buffer.contiguous(memory_format=memory_format)
         out = buffer[1:3]
         assert fuse(x, size, out=out) is out
         torch.testing.assert_close(out, fuse(x, size))
@@ -98,10 +102,26 @@ def test_out_of_one_series_and_of_one_field():
     assert torch.equal(mtf(X[0], 8, out=out), mtf(X[0], 8))
 
 
-def test_autograd_notices_that_out_was_overwritten():
-    out, weight = torch.zeros(2, 9, 8, 8), torch.ones(1, requires_grad=True)
+@pytest.mark.parametrize("transform", [mtf, joint_recurrence_plot])
+@pytest.mark.parametrize("layout", ["strided", "over the input"])
+def test_transforms_with_no_operator_take_any_out(transform, layout):
+    expected = transform(X.float(), 8)
+    buffer = torch.zeros(*expected.shape, 2)
+    x = X.float()
+    if layout == "strided":
+        out = buffer[..., 0]
+    else:
+        out = buffer.flatten()[: expected.numel()].view_as(expected)
+        x = buffer.flatten()[: X.numel()].view_as(X).copy_(X)
+    assert torch.equal(transform(x, 8, out=out), expected)
+
+
+@pytest.mark.parametrize("transform", [fuse, gasf, mtf, joint_recurrence_plot])
+def test_autograd_notices_that_out_was_overwritten(transform):
+    out = torch.zeros_like(transform(X, 8))
+    weight = torch.ones(1, requires_grad=True)
     loss = (out * weight).sum()
-    fuse(X, 8, out=out)
+    transform(X, 8, out=out)
     with pytest.raises(RuntimeError, match="inplace"):
         loss.backward()
 
@@ -168,17 +188,36 @@ def test_an_unknown_option_is_named():
         gasf(X, image_size=8)
 
 
-def test_out_may_not_overlap_the_input():
-    buffer = torch.randn(1, 3, 8, 8)
-    with pytest.raises(ValueError, match="shares memory"):
-        fuse(buffer[:, 1, :2].flatten(1), 8, out=buffer)
+@pytest.mark.parametrize(
+    ("samples", "overlaps"),
+    [
+        (slice(80, 100), False),
+        (slice(81, 101), True),
+        (slice(60, 100, 2), False),
+        (slice(62, 102, 2), True),
+        (slice(150, 170), True),
+        (slice(291, 311), True),
+        (slice(292, 312), False),
+    ],
+    ids=str,
+)
+def test_out_may_touch_the_input_but_not_overlap_it(samples, overlaps):
+    buffer = torch.randn(400)
+    x = buffer[samples]
+    out = buffer[100:292].view(3, 8, 8)
+    if overlaps:
+        with pytest.raises(ValueError, match="shares memory"):
+            fuse(x, 8, out=out)
+    else:
+        assert torch.equal(fuse(x, 8), fuse(x, 8, out=out))
 
 
 @pytest.mark.parametrize("resize", ["bilinear", "paa"])
 @pytest.mark.parametrize("threshold", [None, "point"])
-def test_bad_lengths_and_ranges_that_the_host_cannot_read_give_nan(device, monkeypatch, resize, threshold):
+def test_unreadable_bad_lengths_and_ranges_give_nan(device, monkeypatch, resize, threshold):
     monkeypatch.setattr("fusiongaf.imaging.inputs._on_host", lambda tensor: False)
-    x, options = torch.randn(4, 4, 30, device=device), {"resize": resize, "threshold": threshold}
+    x = torch.randn(4, 4, 30, device=device)
+    options = {"resize": resize, "threshold": threshold}
     images = fuse(x, 4, lengths=torch.tensor([20, -5, 9, 10**12], device=device), **options)
     assert images[1:].isnan().all()
     torch.testing.assert_close(images[:1], fuse(x[:1, :, :20], 4, **options))

@@ -1,4 +1,4 @@
-"""Agreement with pyts, on generated series and, where FUSIONGAF_DATA has them, on the archives."""
+"""Agreement with pyts, on generated series and on the archives in FUSIONGAF_DATA."""
 
 import warnings
 
@@ -22,17 +22,18 @@ def x(request):
     """Two samples of a set, (2, d, n), with at most three channels."""
     if request.param == "generated":
         return np.random.default_rng(0).normal(size=(2, 3, 128)).cumsum(-1).round(1)
-    folder = request.getfixturevalue("ucr").with_name("ucr" if request.param in PAPER else "uea")
+    archive = "ucr" if request.param in PAPER else "uea"
+    folder = request.getfixturevalue("ucr").with_name(archive)
     ready = prepare(fusiongaf.load(folder / f"{request.param}.zip").train[:2])
     return ready.X[:, :3, : ready.lengths.min()]
 
 
-def ours(transform, device, x, *arguments, **options):
+def run_ours(transform, device, x, *arguments, **options):
     return transform(torch.tensor(x, device=device), *arguments, **options).cpu().numpy()
 
 
-def theirs(transformer, x):
-    with warnings.catch_warnings(action="ignore"):  # of equal quantiles
+def run_pyts(transformer, x):
+    with warnings.catch_warnings(action="ignore"):  # It warns of equal quantiles.
         return transformer.transform(x)
 
 
@@ -48,20 +49,20 @@ def assert_same_but_for_ties(plots, expected, plots_of_channels, distances):
 def test_angular_fields(device, x):
     size = x.shape[-1] * 3 // 4 if x.shape[-1] <= 128 else 98
     for transform, method in (fusiongaf.gasf, "summation"), (fusiongaf.gadf, "difference"):
-        expected = theirs(image.GramianAngularField(size, method=method), x[:, 0])
-        np.testing.assert_allclose(ours(transform, device, x[:, 0], size, resize="paa"), expected, atol=1e-5)
+        expected = run_pyts(image.GramianAngularField(size, method=method), x[:, 0])
+        fields = run_ours(transform, device, x[:, 0], size, resize="paa")
+        np.testing.assert_allclose(fields, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("threshold", [None, "point", "distance"])
 def test_recurrence_and_joint_plots(device, x, threshold):
-    x, options = x[..., :120], {"dimension": 2, "time_delay": 3, "threshold": threshold, "percentage": 30}
-    distances = np.stack([theirs(image.RecurrencePlot(2, 3), sample) for sample in x])
-    plots, joint = (
-        ours(fusiongaf.recurrence_plot, device, x, **options),
-        ours(fusiongaf.joint_recurrence_plot, device, x, **options),
-    )
-    expected = theirs(image.RecurrencePlot(**options), x[:, 0])
-    expected_joint = theirs(multivariate.JointRecurrencePlot(**options), x)
+    x = x[..., :120]
+    options = {"dimension": 2, "time_delay": 3, "threshold": threshold, "percentage": 30}
+    distances = np.stack([run_pyts(image.RecurrencePlot(2, 3), sample) for sample in x])
+    plots = run_ours(fusiongaf.recurrence_plot, device, x, **options)
+    joint = run_ours(fusiongaf.joint_recurrence_plot, device, x, **options)
+    expected = run_pyts(image.RecurrencePlot(**options), x[:, 0])
+    expected_joint = run_pyts(multivariate.JointRecurrencePlot(**options), x)
     if threshold is None:
         np.testing.assert_allclose(plots, distances, atol=1e-5 * np.ptp(x))
         np.testing.assert_allclose(joint, expected_joint, atol=1e-5 * expected_joint.max())
@@ -74,8 +75,9 @@ def test_recurrence_and_joint_plots(device, x, threshold):
 def test_markov_fields(x, strategy):
     rows = x.reshape(-1, x.shape[-1])
     for size, n_bins in (x.shape[-1], 8), (7, 5), (x.shape[-1] // 2, 3):
-        expected = theirs(image.MarkovTransitionField(size, n_bins, strategy), rows)
-        np.testing.assert_allclose(fusiongaf.mtf(rows, size, n_bins=n_bins, strategy=strategy), expected, atol=1e-6)
+        expected = run_pyts(image.MarkovTransitionField(size, n_bins, strategy), rows)
+        fields = fusiongaf.mtf(rows, size, n_bins=n_bins, strategy=strategy)
+        np.testing.assert_allclose(fields, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("strategy", ["quantile", "uniform", "normal"])
@@ -84,18 +86,36 @@ def test_markov_fields_with_ties_and_flat_stretches(strategy, n_bins):
     random = np.random.default_rng(n_bins)
     for length in 11, 31, 50, 99:
         rows = random.integers(-3, 8, (40, length)) / random.choice([1, 3, 10], (40, 1))
-        rows[:10, : length // 2], rows[10], rows[11:20] = 0.1, 7, random.normal(size=(9, length))
+        rows[:10, : length // 2] = 0.1
+        rows[10] = 7
+        rows[11:20] = random.normal(size=(9, length))
         rows[20:25] += random.normal(size=(5, length)) * 1e-10
-        expected = theirs(image.MarkovTransitionField(9, n_bins, strategy), rows)
-        np.testing.assert_allclose(fusiongaf.mtf(rows, 9, n_bins=n_bins, strategy=strategy), expected, atol=1e-6)
+        expected = run_pyts(image.MarkovTransitionField(9, n_bins, strategy), rows)
+        fields = fusiongaf.mtf(rows, 9, n_bins=n_bins, strategy=strategy)
+        np.testing.assert_allclose(fields, expected, atol=1e-6)
 
 
-def test_the_rest_matches_the_oracle(device, x):
+def test_fused_fields_match_the_oracle(device, x):
+    series = torch.tensor(x, device=device)
     options = {"dimension": 2, "time_delay": 2}
-    oracle.assert_matches(fusiongaf.fuse(torch.tensor(x, device=device), **options), torch.tensor(x), 64, **options)
-    span, states = np.ptp(x[0], axis=1).max(), x[0].T
-    plot = fusiongaf.multivariate_recurrence_plot(torch.tensor(x[0], device=device), 32, threshold="point")
-    oracle.assert_between(plot, *oracle.plot_of_states(states, states, 32, span, span, threshold="point"))
-    rows, columns = x[0, 0, :, None], x[1, 0, 2:, None]
-    plot = fusiongaf.cross_recurrence_plot(*(torch.tensor(s[:, 0], device=device) for s in (rows, columns)), 32)
-    oracle.assert_between(plot, *oracle.plot_of_states(rows, columns, 32, np.ptp(x[:, 0]), np.ptp(x[:, 0])))
+    oracle.assert_matches(fusiongaf.fuse(series, **options), series, 64, **options)
+
+
+def test_the_multivariate_plot_matches_the_oracle(device, x):
+    sample = torch.tensor(x[0], device=device)
+    plot = fusiongaf.multivariate_recurrence_plot(sample, 32, threshold="point")
+    states = x[0].T
+    span = np.ptp(x[0], axis=1).max()
+    bounds = oracle.plot_of_states(states, states, 32, span=span, largest=span, threshold="point")
+    oracle.assert_between(plot, *bounds)
+
+
+def test_the_cross_plot_matches_the_oracle(device, x):
+    rows = x[0, 0]
+    columns = x[1, 0, 2:]
+    plot = fusiongaf.cross_recurrence_plot(
+        torch.tensor(rows, device=device), torch.tensor(columns, device=device), 32
+    )
+    span = np.ptp(x[:, 0])
+    bounds = oracle.plot_of_states(rows[:, None], columns[:, None], 32, span=span, largest=span)
+    oracle.assert_between(plot, *bounds)
