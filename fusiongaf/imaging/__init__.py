@@ -9,5 +9,5 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # In a program that uses torch, importing this package registers the operators, which
 # `torch.export.load` needs.
-if "torch" in sys.modules:
+if sys.modules.get("torch") is not None:
     importlib.import_module(f"{__name__}.operator")
