@@ -8,68 +8,153 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from fusiongaf.estimators.registry import MODELS
+
 PAGE = Path(__file__).with_suffix(".md")
+
+# Each name is relative to `fusiongaf`.
 SECTIONS = {
-    "Transforms": "fuse Fusion FusionTransformer gasf gadf recurrence_plot mtf cross_recurrence_plot "
-    "multivariate_recurrence_plot joint_recurrence_plot inverse_gasf",
-    "Data": "load Dataset Split data.prepare data.Prepared data.hold_out data.HoldOut data.encode_labels "
-    "data.summarize data.two_patterns data.motions data.bearings",
-    "Classifiers": "estimators.base.SeriesClassifier FusionClassifier CascadeForestClassifier EnsembleClassifier "
-    "ShapeletForestClassifier DrCIFClassifier ProximityForestClassifier SizeSearch load_model",
-    "Lightning": "FusionModule FusionDataModule",
-    "Figures": "plot_fields plot_gallery report.learning.plot_history report.learning.plot_confusion "
-    "report.learning.plot_explanation report.learning.plot_search report.cascade.plot_layers "
-    "report.cascade.plot_embedding report.cascade.plot_heat_map report.cascade.plot_importances",
+    "Transforms": [
+        "fuse",
+        "Fusion",
+        "FusionTransformer",
+        "gasf",
+        "gadf",
+        "recurrence_plot",
+        "mtf",
+        "cross_recurrence_plot",
+        "multivariate_recurrence_plot",
+        "joint_recurrence_plot",
+        "inverse_gasf",
+    ],
+    "Data": [
+        "load",
+        "Dataset",
+        "Split",
+        "data.prepare",
+        "data.Prepared",
+        "data.hold_out",
+        "data.HoldOut",
+        "data.make_folds",
+        "data.Folds",
+        "data.encode_labels",
+        "data.summarize",
+        "data.two_patterns",
+        "data.motions",
+        "data.bearings",
+    ],
+    "Models": [
+        *(entry.class_name for entry in MODELS),
+        "SizeSearch",
+        "load_model",
+    ],
+    "What every model has": [
+        "estimators.base.SeriesModel",
+        "estimators.base.SeriesClassifier",
+        "estimators.base.RunSummary",
+        "estimators.registry.ModelEntry",
+        "estimators.registry.make_model",
+    ],
+    "Lightning": ["FusionModule", "FusionDataModule"],
+    "Figures": [
+        "plot_fields",
+        "plot_gallery",
+        "report.learning.plot_history",
+        "report.learning.plot_confusion",
+        "report.learning.plot_explanation",
+        "report.learning.plot_search",
+        "report.cascade.plot_layers",
+        "report.cascade.plot_embedding",
+        "report.cascade.plot_heat_map",
+        "report.cascade.plot_importances",
+    ],
 }
 
-
-def call(name: str, function: Any) -> str:
-    parameters = (one for one in inspect.signature(function).parameters.values() if one.name != "self")
-    return f"{name}{inspect.Signature([one.replace(annotation=one.empty) for one in parameters])}"
+# Their methods are listed once, and not again under each model.
+BASE_CLASSES = ("SeriesModel", "SeriesClassifier")
 
 
-def prose(docstring: str) -> str:
-    """Google-style sections become lists."""
-    text = re.sub(r"\n {8}", " ", inspect.cleandoc(docstring))
+def short_name(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def format_signature(name: str, function: Any) -> str:
+    """The call without `self` and without type annotations."""
+    parameters = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.name != "self"
+    ]
+    return f"{name}{inspect.Signature(parameters)}"
+
+
+def format_docstring(docstring: str) -> str:
+    """Markdown in which the Google-style sections are lists."""
+    text = inspect.cleandoc(docstring)
+    text = re.sub(r"\n {8}", " ", text)  # Join each item's continuation lines.
     text = re.sub(r"^(Args|Attributes|Raises):$", r"**\1**\n", text, flags=re.MULTILINE)
     return re.sub(r"^    ([\w, ]+): ", r"- `\1`: ", text, flags=re.MULTILINE)
 
 
-def members(kind: type) -> Iterator[str]:
-    """Those with a docstring of their own. What every classifier has stands under SeriesClassifier alone."""
-    owners = [base for base in kind.__mro__ if base.__module__.startswith("fusiongaf")]
-    owners = [base for base in owners if base is kind or base.__name__ != "SeriesClassifier"]
-    for name, member in {name: member for base in reversed(owners) for name, member in vars(base).items()}.items():
-        described = not name.startswith("_") and (inspect.isroutine(member) or isinstance(member, property))
-        if described and member.__doc__ and not re.fullmatch(r"set_\w+_request", name):
-            title = call(name, function) if inspect.isfunction(function := getattr(kind, name)) else name
-            yield f"- `.{title}`: " + textwrap.indent(prose(member.__doc__), "  ").lstrip()
+def documented_members(cls: type) -> dict[str, Any]:
+    """The public methods and properties that our own code gives the class, with a docstring."""
+    members: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        is_listed_elsewhere = base is not cls and base.__name__ in BASE_CLASSES
+        if base.__module__.startswith("fusiongaf") and not is_listed_elsewhere:
+            members |= vars(base)
+
+    documented = {}
+    for name, member in members.items():
+        # scikit-learn adds methods such as set_fit_request to every estimator.
+        if name.startswith("_") or re.fullmatch(r"set_\w+_request", name):
+            continue
+        if (inspect.isroutine(member) or isinstance(member, property)) and member.__doc__:
+            documented[name] = member
+    return documented
 
 
-def entry(name: str) -> Iterator[str]:
-    found = pkgutil.resolve_name(f"fusiongaf.{name}")
-    yield f"### {name.rpartition('.')[2]}"
-    signature = textwrap.fill(call(f"fusiongaf.{name}", found), 110, subsequent_indent="    ", break_on_hyphens=False)
+def render_member(cls: type, name: str, docstring: str) -> str:
+    attribute = getattr(cls, name)
+    is_method = inspect.isfunction(attribute) or inspect.ismethod(attribute)
+    title = format_signature(name, attribute) if is_method else name
+    description = textwrap.indent(format_docstring(docstring), "  ").lstrip()
+    return f"- `.{title}`: {description}"
+
+
+def render_entry(name: str) -> Iterator[str]:
+    """The paragraphs for one function or class."""
+    target = pkgutil.resolve_name(f"fusiongaf.{name}")
+    signature = textwrap.fill(
+        format_signature(f"fusiongaf.{name}", target),
+        width=110,
+        subsequent_indent="    ",
+        break_on_hyphens=False,
+    )
+    yield f"### {short_name(name)}"
     yield f"```text\n{signature}\n```"
-    yield prose(found.__doc__)
-    if inspect.isclass(found) and (listed := list(members(found))):
+    yield format_docstring(target.__doc__)
+
+    members = documented_members(target) if inspect.isclass(target) else {}
+    if members:
         yield "**Methods and properties**"
-        yield "\n".join(listed)
+        yield "\n".join(render_member(target, key, value.__doc__) for key, value in members.items())
 
 
-def text() -> str:
-    parts = [
+def render_page() -> str:
+    paragraphs = [
         "# API reference",
-        "`python docs/api.py` writes this page from the source. For the commands, run `fusiongaf COMMAND --help`.",
+        "`python docs/api.py` writes this page from the source. "
+        "For the commands, run `fusiongaf COMMAND --help`.",
     ]
     for title, names in SECTIONS.items():
-        parts += [
-            f"## {title}",
-            " · ".join(f"[{name}](#{name.lower()})" for name in re.findall(r"(\w+)(?: |$)", names)),
-        ]
-        parts += [part for name in names.split() for part in entry(name)]
-    return "\n\n".join(parts) + "\n"
+        links = [f"[{short_name(name)}](#{short_name(name).lower()})" for name in names]
+        paragraphs.append(f"## {title}")
+        paragraphs.append(" · ".join(links))
+        for name in names:
+            paragraphs.extend(render_entry(name))
+    return "\n\n".join(paragraphs) + "\n"
 
 
 if __name__ == "__main__":
-    PAGE.write_text(text(), encoding="utf-8")
+    PAGE.write_text(render_page(), encoding="utf-8")

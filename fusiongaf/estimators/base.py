@@ -121,12 +121,12 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
 
     @classmethod
     def option_names(cls) -> set[str]:
-        # The options of `from_options`. The commands refuse any other flag for this model.
+        """The options of `from_options`. The commands refuse any other flag for this model."""
         return set(inspect.signature(cls).parameters)
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:
-        # How `make_model` builds it. A model made of other models overrides both methods.
+        """How `make_model` builds it. A model made of others overrides this and `option_names`."""
         return cls(**options)
 
     def resolve_params(self, n_channels: int, length: int) -> dict[str, Any]:

@@ -1,3 +1,6 @@
+"""A saved model loads as the same model. Never regenerate the stored files that are read here."""
+
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +10,9 @@ import torch
 from fusiongaf import FusionClassifier, load_model
 from fusiongaf.data import motions
 from fusiongaf.storage import read_model, write_model
+from tests.estimators.released import FOLDER, SERIES
 
-HERE = Path(__file__).parent
+FORMAT_1 = Path(__file__).with_name("format_1.safetensors")
 
 
 @pytest.mark.parametrize(
@@ -24,39 +28,68 @@ HERE = Path(__file__).parent
     ],
     ids=lambda labels: str(labels.dtype),
 )
-def test_any_labels_come_back(labels, tmp_path):
+def test_labels_of_any_type_come_back(labels, tmp_path):
     X = np.arange(3)[:, None] * np.ones(16)
-    FusionClassifier("cnn", 4, epochs=40, random_state=0).fit(X, labels).save(tmp_path / "model")
-    model = load_model(tmp_path / "model")
-    np.testing.assert_array_equal(model.predict(X), labels, strict=True)
-    assert model.score(X, labels) == 1
+    model = FusionClassifier("cnn", 4, epochs=40, device="cpu", random_state=0)
+    model.fit(X, labels).save(tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict(X), labels, strict=True)
+    assert loaded.score(X, labels) == 1
 
 
 @pytest.mark.parametrize("network", ["cnn-mha", "inception-time", "test_resnet"])
 def test_a_loaded_model_is_the_saved_one(network, tmp_path):
-    split, path = motions(8, 32), tmp_path / "new" / "model.safetensors"
-    options = {"pretrained": False, "weigh_channels": True, "class_weight": {"run": 2}, "fields": ("rp", "gadf")}
-    saved = FusionClassifier(network, 16, epochs=2, device="cpu", **options).fit(split)
-    saved.set_params(pretrained=True).save(path)
-    stream = torch.get_rng_state()
+    split = motions(8, 32)
+    saved = FusionClassifier(
+        network,
+        size=16,
+        epochs=2,
+        device="cpu",
+        pretrained=False,
+        weigh_channels=True,
+        class_weight={"run": 2},
+        fields=("rp", "gadf"),
+    ).fit(split)
+    saved.set_params(pretrained=True)  # Loading must not try to download weights.
+    path = tmp_path / "new folder" / "model.safetensors"
+    saved.save(path)
+
+    rng_state = torch.get_rng_state()
     loaded = load_model(path)
-    assert torch.equal(torch.get_rng_state(), stream)
-    assert (loaded.get_params(), loaded.setup_, loaded.channels_) == (saved.get_params(), saved.setup_, ["x", "y", "z"])
+
+    assert torch.equal(torch.get_rng_state(), rng_state)
+    assert loaded.get_params() == saved.get_params()
+    assert loaded.setup_ == saved.setup_
+    assert loaded.channels_ == ["x", "y", "z"]
     np.testing.assert_array_equal(loaded.predict_proba(split), saved.predict_proba(split))
     np.testing.assert_array_equal(loaded.history_["loss"], saved.history_["loss"])
 
 
-def test_a_file_of_format_1_still_predicts():
-    """Never regenerate this file."""
-    model, new = load_model(HERE / "format_1.safetensors"), motions(40, 32, seed=1)
+def test_a_network_of_format_1_still_predicts():
+    model = load_model(FORMAT_1).set_params(device="cpu")
+    new = motions(40, 32, seed=1)
     assert model.channels_ == ["x", "y", "z"]
     assert model.score(new) == 1
-    np.testing.assert_allclose(model.predict_proba(new[:1])[0], [0.9504, 0.0183, 0.0146, 0.0166], atol=2e-3)
+    expected = [[0.9504, 0.0183, 0.0146, 0.0166]]
+    np.testing.assert_allclose(model.predict_proba(new[:1]), expected, atol=2e-3)
+
+
+def test_a_released_ensemble_still_predicts():
+    model = load_model(FOLDER / "ensemble.safetensors")
+    expected = json.loads((FOLDER / "ensemble_predictions.json").read_text())
+    new = (SERIES[:4] + SERIES[5:9]) / 2
+
+    np.testing.assert_allclose(model.predict_proba(new), expected.pop("ensemble"), atol=1e-4)
+    by_member = model.member_probabilities(new)
+    assert list(by_member) == list(expected)
+    np.testing.assert_allclose(list(by_member.values()), list(expected.values()), atol=1e-4)
+    assert model.network.epochs == 20
+    assert model.extra[0].n_estimators == 2
 
 
 @pytest.mark.parametrize("change", [{"classifier": "os.system"}, {"params": {"telepathy": True}}])
-def test_an_unknown_classifier_or_parameter_says_so(change, tmp_path):
-    settings, arrays = read_model(HERE / "format_1.safetensors")
+def test_an_unknown_class_or_parameter_is_refused(change, tmp_path):
+    settings, arrays = read_model(FORMAT_1)
     write_model(tmp_path / "model", settings | change, arrays)
     with pytest.raises(ValueError, match="newer fusiongaf"):
         load_model(tmp_path / "model")
