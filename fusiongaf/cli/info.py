@@ -1,30 +1,40 @@
 """`fusiongaf info`: the back ends in use, or what was read from DATA."""
 
-from collections.abc import Iterable
+from typing import Annotated, Any
 
 import typer
 
-from fusiongaf.cli.source import Source, as_flags, with_source
+from fusiongaf.cli.flags import flag_name
+from fusiongaf.cli.options import DATA_ARGUMENT, with_reading_flags
+from fusiongaf.cli.printing import print_facts
 
 
-@with_source
-def info(source: Source | None = None) -> None:
-    """Show what is read from DATA or, without DATA, which back ends are in use."""
-    if source is None:
-        from fusiongaf.imaging.backends import describe
+@with_reading_flags
+def info(reading: dict[str, Any], data: Annotated[str | None, DATA_ARGUMENT] = None) -> None:
+    """Show what is read from DATA, or check this machine.
 
-        _show(describe().items())
-        return
-    from fusiongaf.data import summarize
-
-    dataset = source.load()
-    for part, split in dataset.splits.items():
-        typer.echo(dataset.name if dataset.test is None else f"{dataset.name}, {part}")
-        _show([*summarize(split).items(), *(("note", as_flags(note)) for note in split.notes)], indent="  ")
+    Without DATA, it names the back end of each device, and tests it on one small image.
+    """
+    if data is not None:
+        _print_data(data, reading)
+    elif reading:
+        raise typer.BadParameter(f"{flag_name(next(iter(reading)))} needs DATA to read.")
+    else:
+        _print_backends()
 
 
-def _show(facts: Iterable[tuple[str, str]], indent: str = "") -> None:
-    facts = list(facts)
-    width = max(len(name) for name, _ in facts)
-    for name, fact in facts:
-        typer.echo(f"{indent}{name:<{width}}  {fact}")
+def _print_backends() -> None:
+    from fusiongaf.imaging.backends import describe
+
+    print_facts(list(describe().items()))
+
+
+def _print_data(data: str, reading: dict[str, Any]) -> None:
+    from fusiongaf.data import load, summarize
+
+    dataset = load(data, **reading)
+    for split_name, split in dataset.splits.items():
+        typer.echo(dataset.name if dataset.test is None else f"{dataset.name}, {split_name}")
+        facts = list(summarize(split).items())
+        facts += [("note", text) for text in split.notes]
+        print_facts(facts, indent="  ")

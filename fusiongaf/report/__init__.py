@@ -1,1 +1,7 @@
-"""Pictures and plots."""
+"""Figures, picture files, scores and tables of predictions."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__, submodules=["cascade", "gallery", "learning"]
+)

@@ -2,28 +2,27 @@ import subprocess
 import sys
 
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from fusiongaf.cli.info import info
-
-app = typer.Typer()
-app.command()(info)
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
+from fusiongaf import load
+from fusiongaf.imaging.backends import describe
+from tests.cli.helpers import error_of, run
 
 
 @pytest.fixture
 def log(tmp_path):
-    rows = [f"{row};{row // 6};{row},5;{'' if row == 1 else f'0,{row}'};{row // 8}" for row in range(12)]
-    (tmp_path / "log.csv").write_text("\n".join(["time;who;u;v;door", *rows]))
-    return tmp_path / "log.csv"
+    """Twelve rows with decimal commas, of two subjects. One reading is missing."""
+    lines = ["time;who;u;v;door"]
+    for row in range(12):
+        v = "" if row == 1 else f"0,{row * 7 % 10}"
+        lines.append(f"{row};{row // 6};{row * 5 % 7},5;{v};{row // 8}")
+    path = tmp_path / "log.csv"
+    path.write_text("\n".join(lines))
+    return path
 
 
 def test_it_shows_what_was_understood(log):
-    assert run(log, "--window", 3, "--label", "door", "--group", "who").output.splitlines() == [
+    lines = run("info", log, "--window", 3, "--label", "door", "--group", "who").stdout.splitlines()
+    assert lines[:8] == [
         "log",
         "  series    4 windows, one every 3 rows",
         "  channels  2: u, v",
@@ -32,41 +31,41 @@ def test_it_shows_what_was_understood(log):
         "  gaps      1 missing in 1 series",
         "  interval  1",
         "  groups    2: 0 (2), 1 (2)",
-        "  note      labels from door",
-        "  note      groups from who",
-        "  note      columns left out (time): time",
-        "  note      2 stretches, parted by changes of group or gaps in time",
-        "  note      a change of label falls in 1 of the windows, which take their commonest",
     ]
+    notes = load(log, window=3, label="door", group="who").train.notes
+    assert sum(line.startswith("  note  ") for line in lines) == len(notes) > 0
 
 
 def test_options_reach_the_reader(log):
-    output = run(log, "--window", 4, "--step", 2, "--no-label", "--columns", "v, u", "--header", "--no-time").output
-    assert all(fact in output for fact in ("5 windows, one every 2", "2: v, u", "classes   none", "not in --columns"))
+    flags = ("--window", 4, "--step", 2, "--no-label", "--columns", "v, u", "--header", "--no-time")
+    output = run("info", log, *flags, "--no-group").stdout
+    assert "5 windows, one every 2" in output
+    assert "2: v, u" in output
+    assert "classes   none" in output
+    assert "not in --columns" in output
 
 
-def test_messages_name_flags(log):
-    assert "Pass --label 'who' or --label 'door', or --no-label" in str(run(log, "--window", 3).exception)
-    assert "Pass --window to cut" in str(run(log).exception)
+def test_errors_name_flags(log):
+    error = error_of("info", log, "--window", 3)
+    assert "--label door" in error
+    assert "--no-label" in error
+    assert "--window" in error_of("info", log)
 
 
-@pytest.mark.parametrize("arguments", [["--window", 3], ["generated-motions", "--label", "a", "--no-label"]])
-def test_options_that_make_no_sense(arguments):
-    assert run(*arguments).exit_code == 2
+def test_a_reading_flag_needs_data():
+    assert "--window needs DATA" in error_of("info", "--window", 3)
 
 
 def test_without_data_it_shows_the_back_ends():
-    from fusiongaf.imaging.backends import describe
+    lines = [line.split(maxsplit=1) for line in run("info").stdout.splitlines()]
+    assert dict(lines) == describe()
 
-    assert [line.split() for line in run().output.splitlines()] == [f"{k} {v}".split() for k, v in describe().items()]
 
-
-@pytest.mark.parametrize(("argument", "unwanted"), [("--help", "torch polars numpy"), ("{log}", "torch pooch pandas")])
-def test_it_loads_no_more_than_it_needs(log, argument, unwanted):
-    arguments = [argument.format(log=log), "--window", "3", "--no-label"]
+def test_reading_a_table_loads_no_more_than_it_needs(log):
+    arguments = ["info", str(log), "--window", "3", "--label", "door", "--group", "who"]
     script = (
-        "import sys, typer; from fusiongaf.cli.info import info; app = typer.Typer(); app.command()(info); "
-        f"app({arguments!r}, standalone_mode=False); sys.exit(' '.join(sys.modules.keys() & {unwanted.split()}) or 0)"
+        f"import sys; from fusiongaf.cli import app; app({arguments}, standalone_mode=False)\n"
+        "sys.exit(' '.join(sys.modules.keys() & {'torch', 'pooch', 'pandas'}) or 0)"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")

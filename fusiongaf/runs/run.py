@@ -1,0 +1,155 @@
+"""What `train` and `search` share: the split, the run's digest, and testing the fitted model."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusiongaf.checks import check_int
+from fusiongaf.data import Dataset, Split, hold_out
+from fusiongaf.estimators.base import SeriesClassifier
+from fusiongaf.estimators.inputs import check_rate, split_fingerprint
+from fusiongaf.messages import Message, Option
+from fusiongaf.report.learning import plot_confusion
+from fusiongaf.report.predictions import write_predictions
+from fusiongaf.report.scores import score_predictions
+from fusiongaf.runs.folder import RunFolder
+from fusiongaf.runs.source import Note, Source
+from fusiongaf.storage import fingerprint
+
+# What a resumed run may change: where it runs, and how many trials it gets.
+_FREE_SETTINGS = ("device", "cuda_graph", "jobs", "trials")
+# The options of `load` that a model keeps, to read new data in the same way.
+_REMEMBERED_OPTIONS = ("label", "group", "time", "columns", "max_gap")
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """What the user asked of `train` or `search`.
+
+    Attributes:
+        source: The data.
+        out: The run's folder.
+        model: A name from the list of models, or a network's.
+        model_options: Only those that were given, under their Python names.
+        test_share: The share of the series to test on, if the data has no test split.
+        seed: Seeds the model and every held-out part.
+        overwrite: Whether to replace another run in `out`.
+    """
+
+    source: Source
+    out: Path
+    model: str
+    model_options: dict[str, Any] = field(default_factory=dict)
+    test_share: float = 0.2
+    seed: int = 0
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        check_int("seed", self.seed, minimum=0)
+
+
+class TestSet(NamedTuple):
+    series: Split
+    positions: np.ndarray  # of the series, in the split that they come from
+    description: str
+
+
+class Run:
+    """Reads the data, sets the test series apart, and starts or resumes the run's folder.
+
+    `command_settings` are the command's name and its own options. They count in the digest.
+    """
+
+    def __init__(self, config: RunConfig, command_settings: dict[str, Any], note: Note) -> None:
+        self.config = config
+        self.note = note
+        self.folder = RunFolder(config.out)
+        self.train, self.test = self._split(config.source.load(note))
+        self.settings = command_settings | {"model": config.model, "seed": config.seed}
+        self.settings |= config.model_options
+
+        digest = run_digest(self.train, self.settings)
+        if self.folder.can_resume(digest):
+            note(f"resuming the unfinished run in {config.out}.")
+        else:
+            self.folder.start(digest, config.overwrite)
+
+    def _split(self, dataset: Dataset) -> tuple[Split, TestSet]:
+        series = dataset.train
+        if series.y is None:
+            problem = f"{self.config.source.data} has no labels. "
+            raise ValueError(
+                Message(problem, "In a table, name their column with ", Option("label"), ".")
+            )
+        if dataset.test is not None:
+            check_rate(dataset.test, series.interval)
+            return series, TestSet(dataset.test, np.arange(len(dataset.test)), "the test split")
+        parts = hold_out(series, self.config.test_share, random_state=self.config.seed)
+        description = f"{len(parts.test)} of {len(series)} series, held out {parts.method}"
+        self.note(f"the data has no test split, so the model is tested on {description}.")
+        return series[parts.train], TestSet(series[parts.test], parts.test, description)
+
+    def save_model(self, model: SeriesClassifier) -> None:
+        given = self.config.source.options
+        reading = {name: given[name] for name in _REMEMBERED_OPTIONS if name in given}
+        if "columns" in reading and self.train.windows and not self.train.unnamed:
+            # Keep names, not positions: a new file may have the columns in other places.
+            reading["columns"] = self.train.channels
+        model.load_options_ |= reading
+        model.save(self.folder.model)
+
+    def finish(self, model: SeriesClassifier, **more_metrics: Any) -> dict[str, Any]:
+        """Test the model and write the results. Returns what `metrics.json` holds."""
+        summary = model.run_summary()
+        for text in summary.notes:
+            self.note(text)
+        if summary.plot_learning_curve is not None:
+            self.folder.save_figure("learning_curve.png", summary.plot_learning_curve())
+
+        metrics = {
+            **self._test(model),
+            "tested_on": self.test.description,
+            **more_metrics,
+            **summary.metrics,
+        }
+        settings = {
+            "data": self.config.source.data,
+            "reading": self.config.source.options,
+            "tested_on": self.test.description,
+            **self.settings,
+            **summary.settings,
+            "channels": model.channels_,
+            "parameters": model.get_params(),
+        }
+        self.folder.finish(settings, metrics)
+        return metrics
+
+    def _test(self, model: SeriesClassifier) -> dict[str, Any]:
+        """Write the predictions. If the series have labels, draw and return the scores too."""
+        series = self.test.series
+        probabilities, member_probabilities = model.predict_with_members(series)
+        path = self.folder.draft / "predictions.csv"
+        with path.open("w", newline="", encoding="utf-8") as file:
+            write_predictions(file, series, self.test.positions, model.classes_, probabilities)
+        if series.y is None:
+            return {}
+
+        scores = score_predictions(series.y, model.classes_, probabilities)
+        for name, own_probabilities in member_probabilities.items():
+            own = score_predictions(series.y, model.classes_, own_probabilities)
+            members = scores.setdefault("members", {})
+            members[name] = {"accuracy": own["accuracy"], "macro_f1": own["macro_f1"]}
+        labels = [row["label"] for row in scores["classes"]]
+        self.folder.save_figure("confusion_matrix.png", plot_confusion(scores["confusion"], labels))
+        return scores
+
+
+def run_digest(train: Split, settings: dict[str, Any]) -> str:
+    """What identifies an unfinished run: its training series and its settings.
+
+    Run folders store it, so it must never change. Put a new setting in only when it is given.
+    """
+    fixed = sorted((name, value) for name, value in settings.items() if name not in _FREE_SETTINGS)
+    return fingerprint(f"{split_fingerprint(train)} {fixed}", {})

@@ -1,0 +1,65 @@
+"""A run of `search`: choose the image size, then refit, test and save as `train` does."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from fusiongaf.estimators.registry import MODELS, find_model, make_model
+from fusiongaf.estimators.search import SizeSearch
+from fusiongaf.messages import Message, Option
+from fusiongaf.report.learning import plot_search
+from fusiongaf.runs.run import Run, RunConfig
+from fusiongaf.runs.source import Note
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    """The options of `SizeSearch` that the command offers. `jobs` is its `n_jobs`."""
+
+    bounds: tuple[int, int]
+    trials: int | None
+    also: list[str]
+    cv: int | None
+    scoring: str | None
+    jobs: int | None
+
+
+def run_search(config: RunConfig, search_config: SearchConfig, note: Note) -> dict[str, Any]:
+    """Returns the run's metrics. The search's own are under "search"."""
+    if not find_model(config.model).has_size:
+        raise ValueError(_has_no_size(config.model))
+    model = make_model(config.model, random_state=config.seed, **config.model_options)
+    run = Run(config, {"command": "search", **asdict(search_config)}, note)
+    note("each trial trains one model, and the best size is then trained again.")
+
+    search = SizeSearch(
+        model,
+        bounds=search_config.bounds,
+        trials=search_config.trials,
+        store=run.folder.store,
+        random_state=config.seed,
+        also=search_config.also,
+        cv=search_config.cv,
+        scoring=search_config.scoring,
+        n_jobs=search_config.jobs,
+    )
+    search.fit(run.train)
+    run.save_model(search.best_estimator_)
+    search.trials_.write_csv(run.folder.draft / "trials.csv")
+    run.folder.save_figure("size_search.png", plot_search(search))
+    outcome = {
+        "best": search.best_params_,
+        "score": search.best_score_,
+        "metric": search.metric_,
+        "exceeds_noise": search.exceeds_noise_,
+        "summary": search.summary_,
+    }
+    return run.finish(search.best_estimator_, search=outcome)
+
+
+def _has_no_size(name: str) -> Message:
+    searchable = ", ".join(entry.name for entry in MODELS if entry.has_size)
+    return Message(
+        Option("model", name),
+        f" has no image size of its own to search. Search one of {searchable}, or a network by ",
+        "its name. Then give the best size to train.",
+    )
