@@ -1,6 +1,6 @@
 """Figures of series and their fields. Time runs right and up, and recurrences are black."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +22,9 @@ from fusiongaf.report.text import channel_labels, figure_labels, row_labels
 
 _PANEL_INCHES = 2.1
 _SERIES_PANEL_WIDTH = 1.6  # in picture panels
-_ROW_INCHES = 1.85
+_ROW_INCHES = 1.7
 _TITLE_INCHES = 0.5
 _COLOR_BAR_INCHES = 0.7
-_BELOW_THE_TIME_AXIS = (0, -0.4, 1, 0.06)  # left, bottom, width and height, in panels
 _MAX_ROWS = 64
 _RGB = ("#f00", "#0f0", "#00f")
 
@@ -73,9 +72,8 @@ def plot_fields(
     for axes, title in zip(grid[0], titles, strict=True):
         axes.set_title(title)
     _label_time_axes(grid)
-    field_panels = grid[-1, 1 : 1 + len(config.fields)]
-    bars = [axes.inset_axes(_BELOW_THE_TIME_AXIS) for axes in field_panels]
-    _draw_color_bars(bars, config, in_color=False)
+    for index, scale in enumerate(_color_scales(config, in_color=False)):
+        figure.colorbar(**scale, ax=grid[-1, 1 + index], location="bottom", aspect=15, pad=0.05)
     return figure
 
 
@@ -126,7 +124,8 @@ def plot_gallery(
     grid[0, 0].set_title(title, parse_math=False)
     _label_time_axes(grid)
     bars = footer.subplots(ncols=len(config.fields), squeeze=False)[0]
-    _draw_color_bars(bars, config, in_color=is_rgb(config))
+    for bar, scale in zip(bars, _color_scales(config, is_rgb(config)), strict=True):
+        footer.colorbar(**scale, cax=bar, orientation="horizontal")
     return figure
 
 
@@ -205,8 +204,8 @@ def _label_time_axes(grid: np.ndarray) -> None:
         axes.set_ylabel("Time step")
 
 
-def _draw_color_bars(bars: Sequence[Axes], config: ImagingConfig, in_color: bool) -> None:
-    """Draw each field's scale: as its share of an RGB picture, or in its own colour map."""
+def _color_scales(config: ImagingConfig, in_color: bool) -> Iterator[dict[str, Any]]:
+    """The arguments of each field's colour bar: as a part of RGB, or in its own colour map."""
     for index, (black, white) in enumerate(black_and_white(config)):
         field = FIELDS[config.fields[index]]
         colormap = pyplot.get_cmap(field.colormap)
@@ -216,10 +215,8 @@ def _draw_color_bars(bars: Sequence[Axes], config: ImagingConfig, in_color: bool
             colormap = colormap.reversed()
         thresholded = field.recurrence and config.threshold is not None
         quantity = "recurrence" if thresholded else field.quantity
-        bars[index].figure.colorbar(
-            ScalarMappable(Normalize(*field.value_range), colormap),
-            cax=bars[index],
-            orientation="horizontal",
-            ticks=np.linspace(*field.value_range, num=3),
-            label=f"{field.title}: {quantity}",
-        )
+        yield {
+            "mappable": ScalarMappable(Normalize(*field.value_range), colormap),
+            "ticks": np.linspace(*field.value_range, num=3),
+            "label": f"{field.title}: {quantity}",
+        }

@@ -32,14 +32,14 @@ def test_axes_count_time_steps_and_name_the_channels():
 
 @pytest.mark.parametrize("field", FIELDS.values(), ids=FIELDS)
 def test_each_field_has_a_colour_bar_in_its_own_units(field):
-    bar = plot_fields(np.arange(20.0), 8, fields=field.name).axes[-1].child_axes[0]
+    bar = plot_fields(np.arange(20.0), 8, fields=field.name).axes[-1]
     assert bar.get_xlim() == field.value_range
     assert field.quantity in bar.get_xlabel()
 
 
 @pytest.mark.parametrize(("threshold", "black"), [(None, 0.0), ("point", 1.0)])
 def test_the_colour_bar_shows_recurrences_as_black(threshold, black):
-    bar = plot_fields(np.arange(20.0), 8, fields="rp", threshold=threshold).axes[-1].child_axes[0]
+    bar = plot_fields(np.arange(20.0), 8, fields="rp", threshold=threshold).axes[-1]
     assert bar.collections[-1].to_rgba(black) == (0, 0, 0, 1)
 
 
