@@ -13,6 +13,9 @@ HAS_GPU = torch.cuda.is_available()
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"
 
+# A broken kernel must fail its test, and not pass because the portable back end took over.
+NO_FALLBACK = pytest.mark.filterwarnings("error::RuntimeWarning:fusiongaf.imaging.backends")
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -22,19 +25,22 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "uses_gpu: runs anywhere, and on the GPU if there is one")
 
 
-def runs_the_cuda_backend(item):
+def takes_a_gpu_fixture(item):
+    """Whether a fixture of the imaging tests puts its series on the GPU, if there is one."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    device = parameters.get("device")
-    return "cuda_device" in item.fixturenames or (isinstance(device, str) and device == "cuda")
+    return "cuda_device" in item.fixturenames or parameters.get("device") in ("cuda", "portable")
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects by marker
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("gpu") and not HAS_GPU:
-            item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))
-        if runs_the_cuda_backend(item):
+        if takes_a_gpu_fixture(item):
             item.add_marker(pytest.mark.uses_gpu)
+        needs_gpu = item.get_closest_marker("gpu")
+        if needs_gpu and not HAS_GPU:
+            item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))
+        if needs_gpu or item.get_closest_marker("uses_gpu"):
+            item.add_marker(NO_FALLBACK)
 
 
 @pytest.fixture(autouse=True)
