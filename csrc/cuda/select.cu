@@ -1,116 +1,206 @@
 // Thresholds that depend on the data: the largest of a series' distances, or a percentile of them.
 //
-// Both work on a pair's "measure": its distance, or under L2 the square of it. Non-negative floats order as their
-// bits do, so a percentile is a radix select. Measures are recomputed on each pass and never stored.
+// Both work on reduced distances: the distance itself, or under L2 its square. Non-negative floats
+// order as their bits do, so those bits serve as keys, and a percentile is a radix select. Keys are
+// recomputed on each pass and never stored.
 //
-// Compiled at run time, with NORM (0 for L1, 1 for L2, 2 for L-infinity) and DIMENSION (1 to 4, or 0 for any).
+// NVRTC compiles this file at run time, with two macros:
+//   NORM       0 for L1, 1 for L2, 2 for L-infinity
+//   DIMENSION  the embedding's dimension, 1 to 4; or 0, to read it from the parameters
 
-typedef long long Index;
-constexpr int BITS = 11, BINS = 1 << BITS, FINALISTS = 256;
-constexpr int TILE_STATES = 256, TILE_GAPS = 256;
+using Index = long long;
+using Key = unsigned;
 
-struct Job {
-  const float* samples;   // (series, length), at unit scale
-  const double* surveys;  // (series, 3), of which the last is the series' own length
-  float* measures;        // (series,): the answers, which start at zero
-  Index* searches;        // (series, BINS + 2) for long series: a histogram, a prefix and a rank, which start at zero
-  Index series, length, dimension, delay;
-  Index split;  // in a cross plot, the sample at which the columns' series begins
+constexpr int NORM_L1 = 0;
+constexpr int NORM_L2 = 1;
+
+constexpr int WARP_SIZE = 32;
+constexpr unsigned FULL_MASK = ~0u;
+
+constexpr int KEY_BITS = 31;  // the sign bit is always 0
+constexpr int RADIX_BITS = 11;
+constexpr int BINS = 1 << RADIX_BITS;
+
+// What the passes over a long series hand on to each other. It starts as zeros.
+struct Workspace {
+  Index histogram[BINS];
+  Index prefix;  // the answer's leading bits
+  Index rank;    // the answer's rank among the keys with that prefix
+};
+
+// One row of what minmax_kernel writes.
+struct SeriesStats {
+  double negated_low;
+  double high;
+  double length;
+};
+
+// Mirrors SelectParams in fusiongaf/imaging/backends/cuda/select.py.
+struct SelectParams {
+  const float* samples;      // (series_count, length), at unit scale
+  const SeriesStats* stats;  // (series_count,)
+  float* results;            // (series_count,) reduced distances, which start as zeros
+  Workspace* workspaces;     // (series_count,), for count_digits and choose_digit only
+  Index series_count;
+  Index length;
+  Index dimension;
+  Index delay;
+  Index split;  // in a cross plot, the sample at which the columns' series begins; otherwise 0
   double percentage;
+  int unknown_bits;  // before this pass of count_digits and choose_digit
 
-  __device__ Index reach() const { return (dimension - 1) * delay; }
-  __device__ Index state_count(Index index) const { return Index(surveys[3 * index + 2]) - split - reach(); }
+  // Samples from a state's first component to its last.
+  __device__ Index embedding_span() const { return (dimension - 1) * delay; }
 
-  // The percentile's rank among the distinct pairs, or -1 if it falls on the diagonal. Of a series' own sorted
-  // distances, the first `count` are the diagonal's zeros and the rest come in twos.
-  __device__ Index rank(Index count) const {
-    const Index position = Index(percentage * (double(split ? split - reach() : count) * double(count) - 1) / 100);
-    if (split) return min(position, (split - reach()) * count - 1);
-    return position < count ? -1 : min((position - count) / 2, count * (count - 1) / 2 - 1);
+  // A series' own number of states. In a cross plot, that of the columns' series.
+  __device__ Index state_count(Index series) const {
+    return Index(stats[series].length) - split - embedding_span();
+  }
+
+  // The percentile's rank among the distinct pairs, or -1 if it falls on the diagonal.
+  __device__ Index percentile_rank(Index columns) const {
+    const Index rows = split ? split - embedding_span() : columns;
+    const Index rank = Index(percentage * (double(rows) * double(columns) - 1) / 100);
+    if (split) return min(rank, rows * columns - 1);
+
+    // Sorted, a series' own distances start with the diagonal's zeros. The rest come in twos.
+    if (rank < columns) return -1;
+    const Index pairs = columns * (columns - 1) / 2;
+    return min((rank - columns) / 2, pairs - 1);
   }
 };
 
-// A small state is held in registers. A large one is read from memory each time.
-#if DIMENSION
-struct alignas(DIMENSION > 2 ? 16 : 4 * DIMENSION) State {
-  float x[DIMENSION];
+// ---- States and their distances
 
-  __device__ static State at(const float* first, Index delay) {
+#if DIMENSION
+// A small state is held in registers, and aligned so that one instruction reads it.
+struct alignas(DIMENSION > 2 ? 16 : 4 * DIMENSION) State {
+  float components[DIMENSION];
+
+  __device__ static State load(const float* first, Index delay) {
     State state;
-    for (int k = 0; k < DIMENSION; ++k) state.x[k] = first[k * delay];
+    for (int k = 0; k < DIMENSION; ++k) {
+      state.components[k] = first[k * delay];
+    }
     return state;
   }
-  __device__ float component(int k, Index) const { return x[k]; }
+  __device__ float component(int k, Index) const { return components[k]; }
 };
 #else
+// A large state is read from memory each time.
 struct State {
-  const float* x;
+  const float* first;
 
-  __device__ static State at(const float* first, Index) { return {first}; }
-  __device__ float component(int k, Index delay) const { return x[k * delay]; }
+  __device__ static State load(const float* first, Index) { return {first}; }
+  __device__ float component(int k, Index delay) const { return first[k * delay]; }
 };
 #endif
 
-__device__ unsigned measure_bits(const State& a, const State& b, const Job& job) {
-  float measure = 0;
-  for (int k = 0; k < (DIMENSION ? DIMENSION : int(job.dimension)); ++k) {
-    const float gap = a.component(k, job.delay) - b.component(k, job.delay);
-    measure = NORM == 0 ? measure + fabsf(gap) : NORM == 1 ? measure + gap * gap : fmaxf(measure, fabsf(gap));
+__device__ Key distance_key(const State& a, const State& b, const SelectParams& params) {
+  const int dimension = DIMENSION ? DIMENSION : int(params.dimension);
+  float distance = 0;
+  for (int k = 0; k < dimension; ++k) {
+    const float difference = a.component(k, params.delay) - b.component(k, params.delay);
+    if constexpr (NORM == NORM_L1) {
+      distance += fabsf(difference);
+    } else if constexpr (NORM == NORM_L2) {
+      distance += difference * difference;
+    } else {
+      distance = fmaxf(distance, fabsf(difference));
+    }
   }
-  return __float_as_uint(measure);
+  return __float_as_uint(distance);
 }
 
-// Pairing state i with the next count / 2 around a ring visits each pair once, with equal work for each thread.
-// This visits the gaps in (nearest, farthest]. state_at must take positions up to one and a half times round.
-template <class Position, class StateAt, class Visit>
-__device__ void for_each_partner(const Job& job, StateAt state_at, Position count, Position i, Position nearest,
-                                 Position farthest, Visit visit) {
+// Visits the keys of state i and the states that follow it by a lag in (lag_begin, lag_end].
+//
+// The states stand in a ring, and each is paired with the next count / 2. That reaches every pair
+// once, with equal work for each thread. So state_at must take positions up to 1.5 * count.
+template <class Int, class StateAt, class Visit>
+__device__ void for_each_lag(const SelectParams& params, StateAt state_at, Int count, Int i,
+                             Int lag_begin, Int lag_end, Visit visit) {
   if (i >= count) return;
-  const State a = state_at(i);
-  const Position reach = min(farthest, (count - 1) / 2 + (count % 2 == 0 && i < count / 2));
+  const State state = state_at(i);
+  // In an even ring, two opposite states would both reach their pair. The first one takes it.
+  const bool takes_opposite = count % 2 == 0 && i < count / 2;
+  const Int last_lag = min(lag_end, (count - 1) / 2 + takes_opposite);
 #pragma unroll 4
-  for (Position gap = nearest + 1; gap <= reach; ++gap) visit(measure_bits(a, state_at(i + gap), job));
+  for (Int lag = lag_begin + 1; lag <= last_lag; ++lag) {
+    visit(distance_key(state, state_at(i + lag), params));
+  }
 }
 
-// The answer's leading bits are `prefix`. Its last `unknown` bits are still to be found, BITS at a time.
-struct Search {
-  unsigned prefix;
-  int unknown;
+// ---- The steps of a radix select
 
-  __device__ int shift() const { return max(unknown - BITS, 0); }
-  __device__ bool admits(unsigned bits) const { return bits >> unknown == prefix; }
-  __device__ int digit(unsigned bits) const { return (bits >> shift()) & ((1 << (unknown - shift())) - 1); }
-  __device__ Search then(int digit) const { return {prefix << (unknown - shift()) | digit, shift()}; }
+// What is known of the answer: its leading bits. Each pass finds up to RADIX_BITS more.
+struct Prefix {
+  Key bits;
+  int unknown_bits;
+
+  __device__ int next_unknown_bits() const { return max(unknown_bits - RADIX_BITS, 0); }
+  __device__ int digit_bits() const { return unknown_bits - next_unknown_bits(); }
+  __device__ bool matches(Key key) const { return key >> unknown_bits == bits; }
+
+  __device__ int next_digit(Key key) const {
+    return (key >> next_unknown_bits()) & ((1 << digit_bits()) - 1);
+  }
+  __device__ Prefix append(int digit) const {
+    return {bits << digit_bits() | digit, next_unknown_bits()};
+  }
 };
 
 template <class Count>
 struct Bin {
   int digit;
-  Count rank, population;
+  Count rank;  // of the answer, among this bin's keys
+  Count size;
 };
 
-// The bin that holds `rank`, by a block-wide prefix sum. Every thread gets the answer.
+// The sum of `value` over the block's earlier threads. Every thread must call it.
+template <class Count>
+__device__ Count block_exclusive_sum(Count value) {
+  __shared__ Count warp_totals[32];
+  const int thread = threadIdx.x;
+  const int lane = thread % WARP_SIZE;
+  const int warp = thread / WARP_SIZE;
+
+  Count inclusive = value;
+  for (int step = 1; step < WARP_SIZE; step *= 2) {
+    const Count earlier = __shfl_up_sync(FULL_MASK, inclusive, step);
+    if (lane >= step) inclusive += earlier;
+  }
+  if (lane == WARP_SIZE - 1) warp_totals[warp] = inclusive;
+  __syncthreads();
+
+  Count sum = inclusive - value;
+  for (int earlier_warp = 0; earlier_warp < warp; ++earlier_warp) {
+    sum += warp_totals[earlier_warp];
+  }
+  return sum;
+}
+
+// The bin that holds the key of this rank. Every thread must call it, and gets the answer.
 template <class Count>
 __device__ Bin<Count> find_bin(const Count* histogram, Count rank) {
-  __shared__ Count warp_totals[32];
   __shared__ Bin<Count> found;
-  const int thread = threadIdx.x, share = BINS / blockDim.x;
-  Count mine = 0;
-  for (int k = 0; k < share; ++k)
-    mine += histogram[thread * share + ((k + thread) & (share - 1))];  // spreads the banks
-  Count through = mine;
-  for (int step = 1; step < 32; step *= 2) {
-    const Count earlier = __shfl_up_sync(~0u, through, step);
-    if (thread % 32 >= step) through += earlier;
+  const int thread = threadIdx.x;
+  const int bins_per_thread = BINS / blockDim.x;
+  const int first_bin = thread * bins_per_thread;
+
+  Count own_keys = 0;
+  for (int k = 0; k < bins_per_thread; ++k) {
+    // Each thread starts at a different offset, which avoids bank conflicts.
+    own_keys += histogram[first_bin + ((k + thread) & (bins_per_thread - 1))];
   }
-  if (thread % 32 == 31) warp_totals[thread / 32] = through;
-  __syncthreads();
-  Count before = through - mine;
-  for (int warp = 0; warp < thread / 32; ++warp) before += warp_totals[warp];
-  if (before <= rank && rank < before + mine) {
-    int digit = thread * share;
-    while (before + histogram[digit] <= rank) before += histogram[digit++];
-    found = {digit, rank - before, histogram[digit]};
+
+  Count keys_before = block_exclusive_sum(own_keys);
+  if (keys_before <= rank && rank < keys_before + own_keys) {
+    int digit = first_bin;
+    while (keys_before + histogram[digit] <= rank) {
+      keys_before += histogram[digit];
+      ++digit;
+    }
+    found = {digit, rank - keys_before, histogram[digit]};
   }
   __syncthreads();
   return found;
@@ -118,115 +208,168 @@ __device__ Bin<Count> find_bin(const Count* histogram, Count rank) {
 
 template <class Count>
 __device__ void clear(Count* histogram) {
-  for (int digit = threadIdx.x; digit < BINS; digit += blockDim.x) histogram[digit] = 0;
+  for (int digit = threadIdx.x; digit < BINS; digit += blockDim.x) {
+    histogram[digit] = 0;
+  }
   __syncthreads();
 }
 
-// ---- A short series: one block does the whole select, with the states in shared memory.
+// ---- A short series: one block does the whole select, with the states in shared memory
 
-template <int MOST_STATES>
-__device__ void select_in_block(const Job& job) {
-  __shared__ State ring[MOST_STATES + MOST_STATES / 2];
-  __shared__ int histogram[BINS], finalist_count;
-  __shared__ unsigned finalists[FINALISTS];
-  const int count = int(job.state_count(blockIdx.x));
-  int rank = int(job.rank(count));
+// Once so few keys match the prefix, ranking them directly is quicker than another pass.
+constexpr int MAX_CANDIDATES = 256;
+
+// Writes the key of this rank among a few, by counting the keys that sort before each.
+__device__ void select_by_counting(const Key* keys, int count, int rank, float* result) {
+  for (int i = threadIdx.x; i < count; i += blockDim.x) {
+    int keys_before = 0;
+    for (int k = 0; k < count; ++k) {
+      keys_before += keys[k] < keys[i] || (keys[k] == keys[i] && k < i);
+    }
+    if (keys_before == rank) *result = __uint_as_float(keys[i]);
+  }
+}
+
+template <int MAX_STATES>
+__device__ void select_in_block(const SelectParams& params) {
+  __shared__ State ring[MAX_STATES + MAX_STATES / 2];
+  __shared__ int histogram[BINS];
+  __shared__ int candidate_count;
+  __shared__ Key candidates[MAX_CANDIDATES];
+
+  const Index series = blockIdx.x;
+  const int count = int(params.state_count(series));
+  int rank = int(params.percentile_rank(count));
   if (rank < 0) return;
-  const float* samples = job.samples + blockIdx.x * job.length;
-  for (int i = threadIdx.x; i < count + count / 2; i += blockDim.x)
-    ring[i] = State::at(samples + (i < count ? i : i - count), job.delay);
-  if (threadIdx.x == 0) finalist_count = 0;
-  const auto for_each_pair = [&](auto visit) {
-    for (int i = threadIdx.x; i < count; i += blockDim.x)
-      for_each_partner(job, [&](int at) { return ring[at]; }, count, i, 0, count, visit);
+
+  const float* samples = params.samples + series * params.length;
+  for (int i = threadIdx.x; i < count + count / 2; i += blockDim.x) {
+    ring[i] = State::load(samples + (i < count ? i : i - count), params.delay);
+  }
+  if (threadIdx.x == 0) candidate_count = 0;
+
+  const auto state_at = [&](int position) { return ring[position]; };
+  const auto for_each_key = [&](auto visit) {
+    for (int i = threadIdx.x; i < count; i += blockDim.x) {
+      for_each_lag(params, state_at, count, i, 0, count, visit);
+    }
     __syncthreads();
   };
 
-  Search search = {0, 31};
-  for (int population = FINALISTS + 1; population > FINALISTS && search.unknown > 0;) {
-    clear(histogram);
-    for_each_pair([&](unsigned bits) {
-      if (search.admits(bits)) atomicAdd(&histogram[search.digit(bits)], 1);
+  Prefix prefix = {0, KEY_BITS};
+  int matching_keys;
+  do {
+    clear(histogram);  // its barrier also publishes the ring
+    for_each_key([&](Key key) {
+      if (prefix.matches(key)) atomicAdd(&histogram[prefix.next_digit(key)], 1);
     });
     const Bin<int> bin = find_bin(histogram, rank);
-    search = search.then(bin.digit), rank = bin.rank, population = bin.population;
-  }
-  if (search.unknown == 0) {
-    if (threadIdx.x == 0) job.measures[blockIdx.x] = __uint_as_float(search.prefix);
+    prefix = prefix.append(bin.digit);
+    rank = bin.rank;
+    matching_keys = bin.size;
+  } while (matching_keys > MAX_CANDIDATES && prefix.unknown_bits > 0);
+
+  if (prefix.unknown_bits == 0) {
+    if (threadIdx.x == 0) params.results[series] = __uint_as_float(prefix.bits);
     return;
   }
-
-  for_each_pair([&](unsigned bits) {
-    if (search.admits(bits)) finalists[atomicAdd(&finalist_count, 1)] = bits;
+  for_each_key([&](Key key) {
+    if (prefix.matches(key)) candidates[atomicAdd(&candidate_count, 1)] = key;
   });
-  for (int i = threadIdx.x; i < finalist_count; i += blockDim.x) {
-    int smaller = 0;
-    for (int k = 0; k < finalist_count; ++k)
-      smaller += finalists[k] < finalists[i] || (finalists[k] == finalists[i] && k < i);
-    if (smaller == rank) job.measures[blockIdx.x] = __uint_as_float(finalists[i]);
-  }
+  select_by_counting(candidates, candidate_count, rank, params.results + series);
 }
 
-extern "C" __global__ void select_256(const Job job) { select_in_block<256>(job); }
-extern "C" __global__ void select_1024(const Job job) { select_in_block<1024>(job); }
+extern "C" __global__ void select_256(const SelectParams params) { select_in_block<256>(params); }
+extern "C" __global__ void select_1024(const SelectParams params) { select_in_block<1024>(params); }
 
-// ---- Any length: the pairs are cut into tiles, which the whole device shares. Blocks have TILE_STATES threads.
+// ---- Any length: the pairs are cut into tiles, which the whole device shares
 
-// Calls work(series, for_each_pair) on each of this block's tiles.
+constexpr int TILE_ROWS = 256;     // states, one to a thread
+constexpr int TILE_COLUMNS = 256;  // lags; in a cross plot, states of the columns' series
+
+// Calls work(series, for_each_key) on each of this block's tiles.
 template <class Work>
-__device__ void for_each_tile(const Job& job, Work work) {
-  const Index rows = (job.split ? job.split : job.length) - job.reach();
-  const Index partners = job.split ? job.length - job.split - job.reach() : rows / 2;
-  const Index down = (rows + TILE_STATES - 1) / TILE_STATES, across = (partners + TILE_GAPS - 1) / TILE_GAPS;
-  for (Index tile = blockIdx.x; tile < job.series * down * across; tile += gridDim.x) {
-    const Index series = tile / (down * across), count = job.state_count(series);
-    const Index i = tile / across % down * TILE_STATES + threadIdx.x, nearest = tile % across * TILE_GAPS;
-    const float* samples = job.samples + series * job.length;
-    const auto state_at = [&](Index at) { return State::at(samples + (at < count ? at : at - count), job.delay); };
-    work(series, [&](auto visit) {
-      if (!job.split) return for_each_partner(job, state_at, count, i, nearest, nearest + TILE_GAPS, visit);
-      if (i >= rows) return;
-      const State a = State::at(samples + i, job.delay);
-      for (Index j = nearest; j < min(nearest + TILE_GAPS, count); ++j)
-        visit(measure_bits(a, State::at(samples + job.split + j, job.delay), job));
-    });
+__device__ void for_each_tile(const SelectParams& params, Work work) {
+  const bool is_cross = params.split != 0;
+  const Index rows = (is_cross ? params.split : params.length) - params.embedding_span();
+  const Index columns =
+      is_cross ? params.length - params.split - params.embedding_span() : rows / 2;
+  const Index tiles_down = (rows + TILE_ROWS - 1) / TILE_ROWS;
+  const Index tiles_across = (columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
+  const Index tiles_per_series = tiles_down * tiles_across;
+
+  for (Index tile = blockIdx.x; tile < params.series_count * tiles_per_series; tile += gridDim.x) {
+    const Index series = tile / tiles_per_series;
+    const Index count = params.state_count(series);
+    const Index row = tile / tiles_across % tiles_down * TILE_ROWS + threadIdx.x;
+    const Index column_begin = tile % tiles_across * TILE_COLUMNS;
+    const Index column_end = column_begin + TILE_COLUMNS;
+    const float* samples = params.samples + series * params.length;
+
+    const auto state_at = [&](Index position) {
+      return State::load(samples + (position < count ? position : position - count), params.delay);
+    };
+    const auto for_each_key = [&](auto visit) {
+      if (!is_cross) {
+        for_each_lag(params, state_at, count, row, column_begin, column_end, visit);
+      } else if (row < rows) {
+        const State state = State::load(samples + row, params.delay);
+        for (Index column = column_begin; column < min(column_end, count); ++column) {
+          const State other = State::load(samples + params.split + column, params.delay);
+          visit(distance_key(state, other, params));
+        }
+      }
+    };
+    work(series, for_each_key);
   }
 }
 
-extern "C" __global__ void find_largest(const Job job) {
-  for_each_tile(job, [&](Index series, auto for_each_pair) {
-    unsigned largest = 0;
-    for_each_pair([&](unsigned bits) { largest = max(largest, bits); });
-    for (int step = 1; step < 32; step *= 2) largest = max(largest, __shfl_up_sync(~0u, largest, step));
-    if (threadIdx.x % 32 == 31) atomicMax(reinterpret_cast<unsigned*>(job.measures + series), largest);
+extern "C" __global__ void find_largest(const SelectParams params) {
+  for_each_tile(params, [&](Index series, auto for_each_key) {
+    Key largest = 0;
+    for_each_key([&](Key key) { largest = max(largest, key); });
+    for (int step = 1; step < WARP_SIZE; step *= 2) {
+      largest = max(largest, __shfl_up_sync(FULL_MASK, largest, step));
+    }
+    if (threadIdx.x % WARP_SIZE == WARP_SIZE - 1) {
+      atomicMax(reinterpret_cast<Key*>(params.results + series), largest);
+    }
   });
 }
 
-// One pass of the select is count_digits, then choose_digit. A tile's counts fit in 32 bits; their sums may not.
-extern "C" __global__ void count_digits(const Job job, const int unknown) {
+// The first half of a pass: a histogram of the next digit of the keys that match the prefix.
+// A tile's counts fit in 32 bits, but their sums may not.
+extern "C" __global__ void count_digits(const SelectParams params) {
   __shared__ int histogram[BINS];
-  for_each_tile(job, [&](Index series, auto for_each_pair) {
-    Index* totals = job.searches + series * (BINS + 2);
-    const Search search = {unsigned(totals[BINS]), unknown};
+  for_each_tile(params, [&](Index series, auto for_each_key) {
+    Workspace& workspace = params.workspaces[series];
+    const Prefix prefix = {Key(workspace.prefix), params.unknown_bits};
     clear(histogram);
-    for_each_pair([&](unsigned bits) {
-      if (search.admits(bits)) atomicAdd(&histogram[search.digit(bits)], 1);
+    for_each_key([&](Key key) {
+      if (prefix.matches(key)) atomicAdd(&histogram[prefix.next_digit(key)], 1);
     });
     __syncthreads();
-    for (int digit = threadIdx.x; digit < BINS; digit += blockDim.x)
-      if (const unsigned long long found = histogram[digit])
-        atomicAdd(reinterpret_cast<unsigned long long*>(totals + digit), found);
+    for (int digit = threadIdx.x; digit < BINS; digit += blockDim.x) {
+      const unsigned long long keys = histogram[digit];
+      if (keys) atomicAdd(reinterpret_cast<unsigned long long*>(workspace.histogram + digit), keys);
+    }
   });
 }
 
-extern "C" __global__ void choose_digit(const Job job, const int unknown) {
-  Index* totals = job.searches + Index(blockIdx.x) * (BINS + 2);
-  const Index first_rank = job.rank(job.state_count(blockIdx.x));
+// The second half, with one block to a series: extends the prefix by the answer's digit.
+extern "C" __global__ void choose_digit(const SelectParams params) {
+  const Index series = blockIdx.x;
+  Workspace& workspace = params.workspaces[series];
+  const Index first_rank = params.percentile_rank(params.state_count(series));
   if (first_rank < 0) return;
-  const Bin<Index> bin = find_bin(totals, unknown == 31 ? first_rank : totals[BINS + 1]);
-  clear(totals);
+
+  const Index rank = params.unknown_bits == KEY_BITS ? first_rank : workspace.rank;
+  const Bin<Index> bin = find_bin(workspace.histogram, rank);
+  clear(workspace.histogram);
   if (threadIdx.x > 0) return;
-  const Search search = Search{unsigned(totals[BINS]), unknown}.then(bin.digit);
-  totals[BINS] = search.prefix, totals[BINS + 1] = bin.rank;
-  if (search.unknown == 0) job.measures[blockIdx.x] = __uint_as_float(search.prefix);
+
+  const Prefix prefix = Prefix{Key(workspace.prefix), params.unknown_bits}.append(bin.digit);
+  workspace.prefix = prefix.bits;
+  workspace.rank = bin.rank;
+  if (prefix.unknown_bits == 0) params.results[series] = __uint_as_float(prefix.bits);
 }

@@ -1,103 +1,147 @@
-"""Sends real calls through Triton's real dispatch and compiler, for a GPU that is not there.
+"""Sends real calls through Triton's dispatch, its compiler and NVRTC, for a GPU that is not there.
 
-`python -m tests.imaging.emulation.dry_run 90` prints, as JSON, what each case launched on sm_90. It runs in a
-process of its own, since one that interprets Triton cannot compile it.
+`python -m tests.imaging.emulation.dry_run 90` prints, as JSON, what each case launched on sm_90.
+Nothing is executed. It needs a process of its own, since one that interprets Triton cannot compile.
 """
 
+import functools
 import json
 import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from types import SimpleNamespace
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-import fusiongaf
+from fusiongaf import cross_recurrence_plot, fuse, joint_recurrence_plot
 from fusiongaf.imaging import backends
 from fusiongaf.imaging.backends import cuda
+
+# A launcher gets the grid, the stream, the function, metadata and hooks, and then the arguments.
+FUNCTION_POSITION = 4
+LEADING_ARGUMENTS = 9
 
 launches = []
 
 
-class Launcher:
+def resource_usage(binary):
+    """What the disassembler says of a compiled kernel."""
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(binary)
+        file.flush()
+        command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", "-sass", file.name]
+        text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return {
+        "registers": int(re.search(r"REG:(\d+)", text)[1]),
+        "stack_bytes": int(re.search(r"STACK:(\d+)", text)[1]),
+        "vector_stores": text.count("STG.E.128"),
+    }
+
+
+def load_binary(name, binary, shared_bytes, device):
+    """The kernel's resource usage stands in for its function handle."""
+    usage = resource_usage(binary)
+    module = object()
+    spills = 0
+    max_threads = 1024
+    return module, usage, usage["registers"], spills, max_threads
+
+
+class RecordingLauncher:
     def __init__(self, source, metadata):
-        self.source, self.metadata = source, metadata
+        self.argument_count = len(source.fn.arg_names)
+        self.metadata = metadata
 
     def __call__(self, *arguments):
-        assert len(arguments) == 9 + len(self.source.fn.arg_names)  # the grid, stream, function and hooks come first
-        launches.append({"name": self.metadata.name, "hash": self.metadata.hash, **resources[arguments[4]]})
+        assert len(arguments) == LEADING_ARGUMENTS + self.argument_count
+        usage = arguments[FUNCTION_POSITION]
+        launches.append({"name": self.metadata.name, "hash": self.metadata.hash, **usage})
 
 
-resources = []
-
-
-def load_binary(name, binary, shared, device):
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(binary), file.flush()
-        tool = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", "-sass", file.name]
-        text = subprocess.run(tool, capture_output=True, text=True, check=True).stdout
-    registers, stack = (int(re.search(rf"{name}:(\d+)", text)[1]) for name in ("REG", "STACK"))
-    resources.append({"registers": registers, "stack": stack, "wide_stores": len(re.findall(r"STG\.E\.128", text))})
-    return object(), len(resources) - 1, registers, 0, 1024
-
-
-def stand_in(architecture):
+def pretend_gpu(architecture):
+    """Sends every call to the CUDA back end, and records its launches."""
     utilities = SimpleNamespace(
         load_binary=load_binary,
-        unload_module=lambda _: None,
-        get_device_properties=lambda _: {"max_shared_mem": 48 << 10},
+        unload_module=lambda module: None,
+        get_device_properties=lambda device: {"max_shared_mem": 48 * 1024},
     )
     driver = SimpleNamespace(
         get_current_device=lambda: 0,
-        get_current_stream=lambda _: 0,
+        get_current_stream=lambda device: 0,
         get_current_target=lambda: GPUTarget("cuda", architecture, 32),
-        launcher_cls=Launcher,
+        launcher_cls=RecordingLauncher,
         utils=utilities,
     )
     triton.runtime.driver.set_active(driver)
-    compiled = {}
+    compile_source = functools.cache(cuda.launch.compile_source)
 
-    def run(file, macros, name, *_):
-        if (file, macros) not in compiled:
-            compiled[file, macros] = cuda.launch.compile_source(file, macros, f"sm_{architecture}")
-        assert name.encode() in compiled[file, macros]
+    def run(file, name, params, *, blocks, threads, macros=()):
+        assert name.encode() in compile_source(file, macros, f"sm_{architecture}")
         launches.append({"name": name})
 
-    cuda.launch.run, backends._for_device = run, lambda _: cuda
+    cuda.launch.run = run
+    backends._for_device = lambda device_type: cuda
 
 
-def cases():
-    fuse, last = fusiongaf.fuse, {"memory_format": torch.channels_last}
-    x = torch.zeros(2, 3, 200)
-    yield "default", lambda: fuse(x)
-    yield "again", lambda: fuse(x)
-    yield (
-        "every size",
-        lambda: [fuse(torch.zeros(size % 5 + 1, size % 3 + 1, 3 * size), size) for size in range(32, 129)],
-    )
-    yield "bfloat16", lambda: fuse(x.bfloat16(), dtype=torch.bfloat16)
-    yield "large states", lambda: [fuse(x, size, dimension=m) for size, m in ((128, 4), (97, 4), (128, 9))]
-    yield "point", lambda: fuse(x, threshold="point")
-    yield "channels-last", lambda: fuse(x[:, 0], **last)
-    yield "grouped", lambda: fuse(x.long(), 33, fields=["rp", "gadf"], threshold=2, dtype=torch.float16, **last)
-    yield (
-        "ragged",
-        lambda: fuse(x.double(), lengths=[90, 200], data_range=(0, 1), resize="paa", norm="l1", threshold="distance"),
-    )
-    yield "long", lambda: fuse(torch.zeros(50_000), 200, dimension=20, threshold="point")
-    yield "tiny", lambda: fuse(x[..., ::2], 1, dimension=1, normalize=False, resize="paa")
-    yield "cross", lambda: fusiongaf.cross_recurrence_plot(x, x[..., 3:])
-    yield "joint", lambda: fusiongaf.joint_recurrence_plot(x, 64)
-    yield "wide", lambda: fuse(torch.zeros(40_000), 20_000, dtype=torch.float16)  # never touched, so never resident
+def every_size():
+    for size in range(32, 129):
+        fuse(torch.zeros(size % 5 + 1, size % 3 + 1, 3 * size), size)
+
+
+def large_states():
+    fuse(X, 128, dimension=4)
+    fuse(X, 97, dimension=4)
+    fuse(X, 128, dimension=9)
+
+
+X = torch.zeros(2, 3, 200)
+CASES = {
+    "default": lambda: fuse(X),
+    "again": lambda: fuse(X),
+    "every size": every_size,
+    "bfloat16": lambda: fuse(X.bfloat16(), dtype=torch.bfloat16),
+    "large states": large_states,
+    "point": lambda: fuse(X, threshold="point"),
+    "channels-last": lambda: fuse(X[:, 0], memory_format=torch.channels_last),
+    "grouped": lambda: fuse(
+        X.long(),
+        33,
+        fields=["rp", "gadf"],
+        threshold=2,
+        dtype=torch.float16,
+        memory_format=torch.channels_last,
+    ),
+    "unequal lengths": lambda: fuse(
+        X.double(),
+        lengths=[90, 200],
+        data_range=(0, 1),
+        resize="paa",
+        norm="l1",
+        threshold="distance",
+    ),
+    "long": lambda: fuse(torch.zeros(50_000), 200, dimension=20, threshold="point"),
+    "tiny": lambda: fuse(X[..., ::2], 1, dimension=1, normalize=False, resize="paa"),
+    "cross": lambda: cross_recurrence_plot(X, X[..., 3:]),
+    "joint": lambda: joint_recurrence_plot(X, 64),
+    # Nothing writes this output, so it takes no real memory.
+    "64-bit offsets": lambda: fuse(torch.zeros(40_000), 20_000, dtype=torch.float16),
+}
+
+
+def main():
+    warnings.simplefilter("error", RuntimeWarning)  # the portable back end must not take over
+    pretend_gpu(int(sys.argv[1]))
+    report = {}
+    for case, call in CASES.items():
+        call()
+        report[case] = launches.copy()
+        launches.clear()
+    print(json.dumps(report))
 
 
 if __name__ == "__main__":
-    stand_in(int(sys.argv[1]))
-    report = {}
-    for case, call in cases():
-        call()
-        report[case], launches[:] = launches[:], []
-    print(json.dumps(report))
+    main()

@@ -1,4 +1,7 @@
-"""Which kernels a call needs, and with what tiles. A plan is made once for each shape and then replayed."""
+"""Which kernels a call launches, and on what grids.
+
+A plan is made once for each layout and config. Calling it only allocates and launches.
+"""
 
 import functools
 from typing import NamedTuple
@@ -7,197 +10,327 @@ import torch
 from torch import Tensor
 from triton import cdiv
 
+from fusiongaf.imaging.backends.cuda.kernels import Specialization
+from fusiongaf.imaging.backends.cuda.kernels.forward import (
+    fused_kernel,
+    pixels_kernel,
+    table_kernel,
+)
+from fusiongaf.imaging.backends.cuda.kernels.preprocess import (
+    minmax_kernel,
+    normalize_kernel,
+    paa_kernel,
+)
+from fusiongaf.imaging.backends.cuda.kernels.series import STATS_WIDTH
+from fusiongaf.imaging.backends.cuda.kernels.table import STATES
+from fusiongaf.imaging.backends.cuda.launch import TritonLaunch
+from fusiongaf.imaging.backends.cuda.layout import Layout
+from fusiongaf.imaging.backends.cuda.select import SelectPlan
+from fusiongaf.imaging.backends.cuda.tiles import TILES, tile_key
+from fusiongaf.imaging.backends.interface import Series
 from fusiongaf.imaging.kernel_config import KernelConfig
-from ..interface import Series
-from . import select
-from .launch import Launch
-from .painting import STATES, Style, fused_kernel, paint_kernel, tabulate_kernel
-from .reading import normalize_kernel, shorten_kernel, survey_kernel
 
-ENOUGH_PROGRAMS = 2048  # to fill the largest device a few times over
-SAMPLES_PER_PROGRAM = 4096  # what is worth a program of its own
-LARGEST_FUSED = 128  # a larger image is shared between programs
-LARGEST_NARROW = 2**30  # pixels in an image with 32-bit offsets, leaving room for masked lanes
-_MOST_HELD = 4  # unrolling more components spills registers
-_TABLE_BLOCK = 32
+TARGET_PROGRAMS = 2048  # enough to fill the largest device a few times over
+SAMPLES_PER_PROGRAM = 4096  # fewer are not worth a program of their own
+MAX_FUSED_SIZE = 128  # a larger image is shared between programs
+MAX_BAND_HEIGHT = 256
+MAX_INT32_ELEMENTS = 2**30  # in an image or a table, leaving room for masked lanes
+MAX_UNROLLED_COMPONENTS = 4  # more would spill registers
+NORMALIZE_BLOCK = 256
+TABLE_BLOCK = 32
 
 
-class Layout(NamedTuple):
-    """All of a `Series` that a plan depends on."""
+def _part_count(samples: int, programs: int) -> int:
+    """Parts to cut each program's samples into, so that a few long series still fill the device."""
+    return min(cdiv(samples, SAMPLES_PER_PROGRAM), cdiv(TARGET_PROGRAMS, programs))
 
-    shape: torch.Size
-    strides: tuple[int, ...]
-    dtype: torch.dtype
-    device: torch.device
-    has_lengths: bool
-    bound_count: int
-    shortest: int
 
-    @classmethod
-    def of(cls, series: Series) -> "Layout":
-        values, lengths, bounds, shortest = series
-        bound_count = 0 if bounds is None else bounds.numel() // 2
-        return cls(
-            values.shape, values.stride(), values.dtype, values.device, lengths is not None, bound_count, shortest
+class PaaPlan:
+    """Shortens each series to `window_count` means."""
+
+    def __init__(self, layout: Layout, window_count: int) -> None:
+        window_width = cdiv(layout.length, window_count)
+        if window_width <= 16:
+            block_windows = 64
+            block_samples = 4
+        elif window_width <= 512:
+            block_windows = 16
+            block_samples = 32
+        else:
+            block_windows = 1
+            block_samples = 1024
+        programs = layout.series_count * cdiv(window_count, block_windows)
+        self.parts = _part_count(window_width, programs)
+        self.shape = (*layout.shape[:2], window_count, self.parts)
+        self.launch = TritonLaunch(
+            paa_kernel,
+            programs=programs * self.parts,
+            **layout.kernel_arguments(),
+            min_length=layout.min_length,
+            parts=self.parts,
+            window_count=window_count,
+            BLOCK_WINDOWS=block_windows,
+            BLOCK_SAMPLES=block_samples,
         )
 
-    @property
-    def count(self) -> int:  # type: ignore[override]
-        return self.shape[0] * self.shape[1]
-
-    @property
-    def addressing(self) -> tuple[int, ...]:
-        """The kernels' channels, length and three strides."""
-        return (*self.shape[1:], *self.strides)
+    def __call__(self, series: Series, origin: Tensor) -> Tensor:
+        means = origin.new_empty(self.shape)
+        self.launch(series.values, series.lengths, origin.contiguous(), means)
+        return means.sum(-1) if self.parts > 1 else means.squeeze(-1)
 
 
-def _parts(samples: int, programs: int) -> int:
-    """Into how many parts to cut each of `programs` pieces of work, so that a few long ones still fill the device."""
-    return min(cdiv(samples, SAMPLES_PER_PROGRAM), cdiv(ENOUGH_PROGRAMS, programs))
+class TableInputs(NamedTuple):
+    """The leading arguments of the kernels that fill tables."""
+
+    x: Tensor
+    stats: Tensor | None
+    selected: Tensor | None
 
 
-def _tile(size: int, lean: bool, woven: bool) -> tuple[int, int, int, int]:
-    """Rows, columns, strips and warps. Where rows are not aligned, a warp must own whole rows.
+class PreprocessPlan:
+    """Finds the series' extremes and thresholds, where a program cannot find them by itself."""
 
-    Narrow pixels and large states both need more registers, and get a `lean` tile.
-    """
-    span = 32 if size <= 32 else 64 if size <= 64 else 128
-    if woven:
-        return 8, span, 1, span // 32
-    if span == 32:
-        return 16, 32, 1, 2
-    if size % 16 or lean:
-        return 8, span, 1, 2 if size % 16 or span == 64 else 4
-    return (16, 64, 1, 4) if span == 64 else (32, 64, 2, 4)
+    def __init__(self, layout: Layout, config: KernelConfig, *, has_rp: bool) -> None:
+        self.series_count = layout.series_count
+        self.length = layout.length
+        self.parts = _part_count(layout.length, layout.series_count)
+        self.stats_shape = (layout.series_count, self.parts, STATS_WIDTH.value)
+        needs_select = has_rp and config.rule in ("point", "distance")
+        self.needs_stats = (
+            needs_select
+            or layout.has_lengths
+            or layout.bound_count > 0
+            or config.split > 0  # the rows and the columns share one range
+            or config.size > MAX_FUSED_SIZE  # many programs would repeat the scan
+            or self.parts > 1
+        )
+        self.minmax = TritonLaunch(
+            minmax_kernel,
+            programs=layout.series_count * self.parts,
+            **layout.kernel_arguments(),
+            min_length=layout.min_length,
+            parts=self.parts,
+            bound_count=layout.bound_count,
+            BLOCK=512,
+        )
+        blocks = cdiv(layout.length, NORMALIZE_BLOCK)
+        self.normalize = TritonLaunch(
+            normalize_kernel,
+            programs=layout.series_count * blocks,
+            warps=2,
+            **layout.kernel_arguments(),
+            parts=blocks,
+            BLOCK=NORMALIZE_BLOCK,
+        )
+        self.select = SelectPlan(self.series_count, self.length, config) if needs_select else None
 
+    def __call__(self, series: Series) -> TableInputs:
+        x = series.values
+        if not self.needs_stats:
+            return TableInputs(x, None, None)
 
-class _Reader:
-    """Finds what a table needs to know of each whole series, where one program cannot find it in passing."""
-
-    def __init__(self, layout: Layout, config: KernelConfig, for_plot: bool) -> None:
-        count, length = layout.count, layout.shape[2]
-        self.config, self.shape, self.parts = config, (count, length), _parts(length, count)
-        self.survey = self.normalize = None
-        selects = for_plot and config.rule in ("point", "distance")
-        whole = layout.has_lengths or layout.bound_count or config.split or config.size > LARGEST_FUSED
-        if selects or whole or self.parts > 1:
-            scalars = (*layout.addressing, layout.shortest, self.parts, layout.bound_count, 512)
-            self.survey = Launch(survey_kernel, count * self.parts, *scalars)
-        if selects:
-            blocks = cdiv(length, 256)
-            self.normalize = Launch(normalize_kernel, count * blocks, *layout.addressing, blocks, 256, warps=2)
-
-    def __call__(self, series: Series) -> tuple[Tensor, Tensor | None, Tensor | None]:
-        """The values, their surveys, and the measures that set their thresholds."""
-        values = series.values
-        if self.survey is None:
-            return values, None, None
-        surveys = values.new_empty(self.shape[0], self.parts, 3, dtype=torch.float64)
-        self.survey(values, series.lengths, series.bounds, surveys)
+        stats = x.new_empty(self.stats_shape, dtype=torch.float64)
+        self.minmax(x, series.lengths, series.bounds, stats)
         if self.parts > 1:
-            surveys = surveys.amax(1)
-        if self.normalize is None:
-            return values, surveys, None
-        samples = values.new_empty(self.shape, dtype=torch.float32)
-        self.normalize(values, surveys, samples)
-        return values, surveys, select.measures(samples, surveys, self.config)
+            stats = stats.amax(1)
+        if self.select is None:
+            return TableInputs(x, stats, None)
+
+        samples = x.new_empty(self.series_count, self.length, dtype=torch.float32)
+        self.normalize(x, stats, samples)
+        return TableInputs(x, stats, self.select(samples, stats))
 
 
-def _style(layout: Layout, config: KernelConfig) -> tuple[Style, int]:
-    """What to compile for, and with how many warps. `layout` is of the series behind the plot."""
-    group = layout.shape[1] if config.channels_last else 1
-    woven, deep = config.channels_last and group * config.field_count > 1, config.dimension > _MOST_HELD
-    lean = config.dtype != torch.float32 or config.dimension > 3
-    rows, columns, strips, warps = _tile(config.columns * group, lean, woven)
-    # Small images at full resolution keep the general kernel: their blending costs less than another compile.
-    full = layout.shape[2] - config.embedding_span == config.size and not (layout.has_lengths or config.split)
-    blends = not (config.corners or (full and (config.paa or config.size > LARGEST_FUSED)))
-    gasf, gadf, rp = config.field_positions
-    return Style(
-        config.field_count, gasf, gadf, rp, config.norm, config.rule, config.thresholded,
-        held=1 if deep else config.dimension, deep=deep, blends=blends, corners=config.corners,
-        clamps=layout.bound_count > 0, ragged=layout.has_lengths, woven=woven, grouped=group > 1,
-        rows=rows, columns=columns, strips=strips,
-    ), warps  # fmt: skip
+def _group(layout: Layout, config: KernelConfig) -> int:
+    """How many series share an image and a table."""
+    return layout.channels if config.channels_last else 1
 
 
-def _options(config: KernelConfig) -> tuple[float, ...]:
-    """The kernels' dimension, delay, under, over, width and level: a threshold's, or else a normalizing factor."""
-    margins = 1 + config.floor, 1 - config.ceiling, config.ceiling - config.floor
-    return config.dimension, config.time_delay, *margins, config.level if config.thresholded else 1 / config.max_distance
+def _table_entries(config: KernelConfig) -> int:
+    return STATES.value + 2 * config.dimension
 
 
-class _Fused:
-    """One launch, in which each program owns an image."""
+def _interpolates(rp_layout: Layout, config: KernelConfig) -> bool:
+    if config.corners:
+        return False
+    if rp_layout.has_lengths or config.split:
+        return True
+    if rp_layout.length - config.embedding_span != config.size:
+        return True
+    # A small image at full resolution shares the general kernel: a compilation would cost more.
+    return config.size <= MAX_FUSED_SIZE and not config.paa
+
+
+def _specialize(rp_layout: Layout, config: KernelConfig) -> tuple[Specialization, int]:
+    """What to compile the imaging kernels for, and the warps of the one that writes pixels."""
+    group = _group(rp_layout, config)
+    key = tile_key(config, group)
+    tile = TILES[key]
+    gasf_plane, gadf_plane, rp_plane = config.field_positions
+    has_more_components = config.dimension > MAX_UNROLLED_COMPONENTS
+    spec = Specialization(
+        field_count=config.field_count,
+        gasf_plane=gasf_plane,
+        gadf_plane=gadf_plane,
+        rp_plane=rp_plane,
+        norm=config.norm,
+        rule=config.rule,
+        thresholded=config.thresholded,
+        corners=config.corners,
+        unrolled_components=1 if has_more_components else config.dimension,
+        has_more_components=has_more_components,
+        interpolates=_interpolates(rp_layout, config),
+        has_bounds=rp_layout.bound_count > 0,
+        has_lengths=rp_layout.has_lengths,
+        channels_last=key.kind == "channels-last",
+        grouped=group > 1,
+        tile_rows=tile.rows,
+        tile_columns=tile.columns,
+        strips=key.width // tile.columns,
+    )
+    return spec, tile.warps
+
+
+def _option_arguments(config: KernelConfig) -> dict[str, float]:
+    """The kernels' arguments for `table.Options`, except the size."""
+    return {
+        "dimension": config.dimension,
+        "delay": config.time_delay,
+        "floor_margin": 1 + config.floor,
+        "ceiling_margin": 1 - config.ceiling,
+        "range_width": config.ceiling - config.floor,
+        "level": config.level if config.thresholded else 1 / config.max_distance,
+    }
+
+
+class FusedPlan:
+    """One launch, in which each program makes the images of one series."""
 
     def __init__(self, layout: Layout, config: KernelConfig) -> None:
-        style, warps = _style(layout, config)
-        self.table_size = layout.count * (STATES.value + 2 * config.dimension) * style.columns * style.strips
-        self.read = _Reader(layout, config, config.has_rp)
-        scalars = (*layout.addressing, config.size, *_options(config), style)
-        self.paint = Launch(fused_kernel, layout.count, *scalars, warps=warps)
+        spec, warps = _specialize(layout, config)
+        lines = spec.tile_columns * spec.strips
+        self.table_floats = layout.series_count * _table_entries(config) * lines
+        self.preprocess = PreprocessPlan(layout, config, has_rp=config.has_rp)
+        self.launch = TritonLaunch(
+            fused_kernel,
+            programs=layout.series_count,
+            warps=warps,
+            **layout.kernel_arguments(),
+            size=config.size,
+            **_option_arguments(config),
+            SPEC=spec,
+        )
 
     def __call__(self, gaf_series: Series, rp_series: Series, out: Tensor) -> None:
-        self.paint(*self.read(gaf_series), out.new_empty(self.table_size, dtype=torch.float32), out)
+        tables = out.new_empty(self.table_floats, dtype=torch.float32)
+        self.launch(*self.preprocess(gaf_series), tables, out)
 
 
-class _Staged:
-    """Launches that fill the tables, then one in which many programs share each image."""
+class StagedPlan:
+    """Launches that fill the tables, and then one in which many programs share each image."""
 
-    def __init__(self, gaf_series: Layout, rp_series: Layout | None, config: KernelConfig) -> None:
-        style, warps = _style(rp_series or gaf_series, config)
-        height, width, split, count = config.size, config.columns, config.split, gaf_series.count
-        group, span = gaf_series.shape[1] if style.grouped else 1, style.columns * style.strips
-        unit = _TABLE_BLOCK if style.grouped else span
-        lines, entries = cdiv(max(height, width), unit) * unit, STATES.value + 2 * config.dimension
-        self.table_size = count * entries * lines + span  # a group's last strip reads a little past its table
+    def __init__(self, gaf_layout: Layout, rp_layout: Layout | None, config: KernelConfig) -> None:
+        self.config = config
+        self.spec, warps = _specialize(rp_layout or gaf_layout, config)
+        self.group = _group(gaf_layout, config)
+        self.program_width = self.spec.tile_columns * self.spec.strips
 
-        def tabulate(layout: Layout, start: int, length: int, size: int, angles: bool, plot: bool) -> Launch:
-            scalars = (layout.shape[1], length, *layout.strides, size, *_options(config), start, group, lines)
-            programs = count * lines // _TABLE_BLOCK
-            return Launch(tabulate_kernel, programs, *scalars, angles, plot, _TABLE_BLOCK, style, warps=1)
+        # Tables are padded to whole tiles, so their loads need no mask.
+        line_multiple = TABLE_BLOCK if self.spec.grouped else self.program_width
+        self.lines = cdiv(max(config.size, config.columns), line_multiple) * line_multiple
+        self.table_floats = gaf_layout.series_count * _table_entries(config) * self.lines
+        self.table_floats += self.program_width  # a group's last strip reads past its table
 
-        sources = [(gaf_series, config.has_gaf, config.has_rp)]
-        if rp_series is not None:
-            sources = [(gaf_series, True, False), (rp_series, False, True)]
-        self.stages = [
-            (_Reader(layout, config, plot), tabulate(layout, 0, split or layout.shape[2], height, angles, plot))
-            for layout, angles, plot in sources
-        ]
-        self.cross = tabulate(gaf_series, split, gaf_series.shape[2] - split, width, False, True) if split else None
+        # The first batch gives the recurrence plots too, unless they have a batch of their own.
+        has_rp = config.has_rp and rp_layout is None
+        self.preprocess = PreprocessPlan(gaf_layout, config, has_rp=has_rp)
+        self.fill_rows = self._table_launch(gaf_layout, has_gaf=config.has_gaf, has_rp=has_rp)
+        self.has_rp_batch = rp_layout is not None
+        if rp_layout is not None:
+            self.preprocess_rp = PreprocessPlan(rp_layout, config, has_rp=True)
+            self.fill_rp_rows = self._table_launch(rp_layout, has_gaf=False, has_rp=True)
+        if config.split:
+            self.fill_columns = self._table_launch(
+                gaf_layout, has_gaf=False, has_rp=True, for_columns=True
+            )
+        self.write_pixels = self._pixels_launch(gaf_layout.series_count // self.group, warps)
 
-        pieces = count // group * cdiv(width * group, span)
-        band = style.rows * min(max(pieces * cdiv(height, style.rows) // ENOUGH_PROGRAMS, 1), 256 // style.rows)
-        wide = group * max(config.field_count * height * width, entries * lines) > LARGEST_NARROW
-        scalars = (height, width, config.dimension, group, lines, band, wide, style)
-        self.paint = Launch(paint_kernel, pieces * cdiv(height, band), *scalars, warps=warps)
+    def _table_launch(
+        self, layout: Layout, *, has_gaf: bool, has_rp: bool, for_columns: bool = False
+    ) -> TritonLaunch:
+        # In a cross plot, the rows come from the samples before the split, and the columns after.
+        split = self.config.split
+        arguments = layout.kernel_arguments()
+        if split:
+            arguments["length"] = layout.length - split if for_columns else split
+        return TritonLaunch(
+            table_kernel,
+            programs=layout.series_count * self.lines // TABLE_BLOCK,
+            warps=1,
+            **arguments,
+            size=self.config.columns if for_columns else self.config.size,
+            **_option_arguments(self.config),
+            start=split if for_columns else 0,
+            group=self.group,
+            lines=self.lines,
+            GAF=has_gaf,
+            RP=has_rp,
+            BLOCK=TABLE_BLOCK,
+            SPEC=self.spec,
+        )
+
+    def _pixels_launch(self, image_count: int, warps: int) -> TritonLaunch:
+        config = self.config
+        tile_rows = self.spec.tile_rows
+        programs_per_band = image_count * cdiv(config.columns * self.group, self.program_width)
+
+        # A tall band loads its columns once for many rows, but leaves fewer programs.
+        tile_count = programs_per_band * cdiv(config.size, tile_rows)
+        tiles_per_band = max(tile_count // TARGET_PROGRAMS, 1)
+        band_height = min(tiles_per_band * tile_rows, MAX_BAND_HEIGHT)
+
+        image_elements = self.group * config.field_count * config.size * config.columns
+        table_elements = self.group * _table_entries(config) * self.lines
+        return TritonLaunch(
+            pixels_kernel,
+            programs=programs_per_band * cdiv(config.size, band_height),
+            warps=warps,
+            height=config.size,
+            width=config.columns,
+            dimension=config.dimension,
+            group=self.group,
+            lines=self.lines,
+            band_height=band_height,
+            INT64_OFFSETS=max(image_elements, table_elements) > MAX_INT32_ELEMENTS,
+            SPEC=self.spec,
+        )
 
     def __call__(self, gaf_series: Series, rp_series: Series, out: Tensor) -> None:
-        rows = columns = out.new_empty(self.table_size, dtype=torch.float32)
-        for (read, tabulate), series in zip(self.stages, (gaf_series, rp_series), strict=False):
-            source = read(series)
-            tabulate(*source, rows)
-        if self.cross is not None:
-            self.cross(*source, columns := torch.empty_like(rows))
-        self.paint(rows, columns, out)
+        row_tables = out.new_empty(self.table_floats, dtype=torch.float32)
+        inputs = self.preprocess(gaf_series)
+        self.fill_rows(*inputs, row_tables)
+        if self.has_rp_batch:
+            self.fill_rp_rows(*self.preprocess_rp(rp_series), row_tables)
+
+        column_tables = row_tables
+        if self.config.split:
+            column_tables = torch.empty_like(row_tables)
+            self.fill_columns(*inputs, column_tables)
+        self.write_pixels(row_tables, column_tables, out)
 
 
 @functools.lru_cache(maxsize=1024)
-def painter(gaf_series: Layout, rp_series: Layout | None, config: KernelConfig, aligned: bool) -> _Fused | _Staged:
-    """`aligned` is the output's, which Triton compiles for."""
-    grouped = config.channels_last and gaf_series.shape[1] > 1
-    if rp_series is None and not grouped and not config.split and config.size <= LARGEST_FUSED:
-        return _Fused(gaf_series, config)
-    return _Staged(gaf_series, rp_series, config)
+def forward_plan(
+    gaf_layout: Layout, rp_layout: Layout | None, config: KernelConfig, out_is_aligned: bool
+) -> FusedPlan | StagedPlan:
+    """`rp_layout` is None if one batch gives all the fields.
+
+    `out_is_aligned` only keys the cache, since Triton compiles for the output's alignment.
+    """
+    one_series_per_image = rp_layout is None and _group(gaf_layout, config) == 1
+    if one_series_per_image and not config.split and config.size <= MAX_FUSED_SIZE:
+        return FusedPlan(gaf_layout, config)
+    return StagedPlan(gaf_layout, rp_layout, config)
 
 
-@functools.lru_cache(maxsize=1024)
-def shortener(layout: Layout, count: int) -> tuple[Launch, int]:
-    """The launch, and how many partial means it writes for each window."""
-    width = cdiv(layout.shape[2], count)
-    windows, step = (64, 4) if width <= 16 else (16, 32) if width <= 512 else (1, 1024)
-    programs = layout.count * cdiv(count, windows)
-    parts = _parts(width, programs)
-    return Launch(
-        shorten_kernel, programs * parts, *layout.addressing, layout.shortest, parts, count, windows, step
-    ), parts
+paa_plan = functools.lru_cache(maxsize=1024)(PaaPlan)
