@@ -1,8 +1,9 @@
-# Each target sets up what it needs in .venv. That takes Python 3.11 or later and a C++ compiler.
+# Each target but `gpu` sets up what it needs in .venv. That takes Python 3.11 or later and a C++
+# compiler.
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: .venv/installed
 	$(BIN)/fusiongaf demo
@@ -16,6 +17,10 @@ lint: .venv/installed
 	$(BIN)/clang-format --dry-run --Werror csrc/*/*
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs nothing: PYTHON must already have the dependencies. Results go to OUT, or gpu_results/.
+gpu:
+	$(PYTHON) -m benchmarks.gpu
 
 .venv/installed: pyproject.toml setup.py $(wildcard csrc/cpu/*)
 	test -d .venv || $(PYTHON) -m venv .venv
