@@ -2,42 +2,45 @@
 
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from numbers import Integral
+from functools import partial
 from threading import Event
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.utils import check_scalar
 from tqdm import tqdm
 
+from fusiongaf.checks import check_int, must_be
 from fusiongaf.data import Split
+from fusiongaf.estimators.base import RunSummary
 from fusiongaf.estimators.forests import ForestClassifier
-from fusiongaf.estimators.inputs import prepared_chunks
-from fusiongaf.forest.forest import KINDS
+from fusiongaf.estimators.inputs import as_labelled, prepared_chunks
+from fusiongaf.forest.forest import SPLITTERS
 from fusiongaf.storage import Arrays, Settings
 
-_LEAST_GAIN = 1e-5
+_MIN_IMPROVEMENT = 1e-5
+"""A layer is better only if its out-of-bag accuracy is higher by this much."""
 
 
 class CascadeForestClassifier(TransformerMixin, ForestClassifier):
-    """Layers of forests, each of which reads the series and the class vectors of the layer before.
+    """Layers of forests. Each layer reads the series and the class vectors of the layer before.
 
     Args:
-        forests: A layer's forests, from "rf", "crf", "bagged", "extra", "rsf", "drcif" and "pf". One may repeat.
-        n_estimators: Trees in each forest.
-        n_shapelets: Candidates at each node of a shapelet tree.
+        forests: The forests of each layer, from "rf", "crf", "bagged", "extra", "rsf", "drcif"
+            and "pf". A name may repeat.
+        n_estimators: The number of trees in each forest.
+        n_shapelets: The number of shapelets that each node of a shapelet tree tries.
         append_series: Whether later layers read the series too, or only the class vectors.
-        max_layers: The most layers to grow.
-        patience: Growth stops after this many layers with no gain in out-of-bag accuracy, and the cascade is cut back
-            to its best. With None, it grows `max_layers` and keeps them all.
-        n_jobs: Threads; -1 is all cores. The result does not depend on it.
+        max_layers: The largest number of layers to fit.
+        patience: Fitting stops after this many layers with no gain in out-of-bag accuracy, and
+            the layers after the best one are dropped. None fits `max_layers` and keeps them all.
+        n_jobs: The number of threads, or -1 for all cores. The result does not depend on it.
         random_state: The seed.
         verbose: Whether to show progress on standard error.
 
     Attributes:
-        n_layers_: Layers kept.
-        layer_scores_: The out-of-bag accuracy of every layer grown, kept or not.
+        n_layers_: The number of layers that were kept.
+        layer_scores_: The out-of-bag accuracy of every layer that was fitted, kept or not.
         forest_scores_: The same for each forest in each layer, (layers, forests).
     """
 
@@ -54,61 +57,117 @@ class CascadeForestClassifier(TransformerMixin, ForestClassifier):
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
-        self.forests, self.n_estimators, self.n_shapelets = forests, n_estimators, n_shapelets
-        self.append_series, self.max_layers, self.patience = append_series, max_layers, patience
-        self.n_jobs, self.random_state, self.verbose = n_jobs, random_state, verbose
+        self.forests = forests
+        self.n_estimators = n_estimators
+        self.n_shapelets = n_shapelets
+        self.append_series = append_series
+        self.max_layers = max_layers
+        self.patience = patience
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
     @property
     def n_layers_(self) -> int:
         return len(self.cascade_.layers)
 
+    def fit(self, X: Any, y: Any = None, *, stop: Event | None = None) -> Self:
+        """Learn from `X`: (N, n), (N, d, n), a list of series of any lengths, or a Split.
+
+        If another thread sets the event `stop`, the fit raises CancelledError after its next tree.
+        """
+        return self._fit_checked(as_labelled(X, y), stop=stop)
+
     def transform(self, X: Any) -> np.ndarray:
         """The last layer's class vectors side by side, (N, forests × classes)."""
-        vectors = np.concatenate([self._vectors(series) for series in prepared_chunks(self._conform(X))])
-        return vectors.reshape(len(vectors), -1)
+        chunks = prepared_chunks(self._check_input(X))
+        class_vectors = np.concatenate([self._class_vectors(series) for series in chunks])
+        return class_vectors.reshape(len(class_vectors), -1)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The columns of `transform`: each forest's place and name, and the class."""
-        forests = enumerate(self.cascade_.layers[-1], 1)
-        return np.array([f"{i}_{forest.name}_{label}" for i, forest in forests for label in self.classes_], object)
+        """The columns of `transform`: each forest's position and name, and the class."""
+        names = [
+            f"{position}_{forest.name}_{label}"
+            for position, forest in enumerate(self.cascade_.layers[-1], start=1)
+            for label in self.classes_
+        ]
+        return np.array(names, dtype=object)
+
+    def run_summary(self) -> RunSummary:
+        """Its learning curve is the out-of-bag accuracy of each layer."""
+        from fusiongaf.report.cascade import plot_layers  # It imports matplotlib, which is slow.
+
+        return RunSummary(plot_learning_curve=partial(plot_layers, self))
 
     def _fit(self, split: Split, codes: np.ndarray, stop: Event | None = None) -> None:
-        """Another thread may set `stop`, which ends the fit with a CancelledError at the next tree."""
-        names = list(self.forests) if np.ndim(self.forests) == 1 else []
-        if not names or not all(name in KINDS for name in names):
-            raise ValueError(f"forests must be a list of names from {', '.join(KINDS)}; got {self.forests!r}.")
-        check_scalar(self.max_layers, "max_layers", Integral, min_val=1)
+        forest_names = self._forest_names()
+        n_shapelets = check_int("n_shapelets", self.n_shapelets)
+        check_int("max_layers", self.max_layers)
         if self.patience is not None:
-            check_scalar(self.patience, "patience", Integral, min_val=1)
+            check_int("patience", self.patience)
 
-        scores, by_forest, best = [], [], 0
-        with tqdm(desc="layer 1", unit="tree", disable=not self.verbose) as bar:
+        def on_tree() -> None:
+            if stop is not None and stop.is_set():
+                raise CancelledError
+            progress.update()
 
-            def on_tree() -> None:
-                if stop is not None and stop.is_set():
-                    raise CancelledError
-                bar.update()
+        config = self._forest_config(n_shapelets=n_shapelets, on_tree=on_tree)
+        layers = self._start_cascade(
+            split,
+            codes,
+            forest_names=forest_names,
+            config=config,
+            append_series=bool(self.append_series),
+        )
+        layer_scores: list[float] = []
+        forest_scores = []
+        best = 0
+        n_trees = len(forest_names) * config.n_estimators
+        with tqdm(desc="layer 1", total=n_trees, unit="tree", disable=not self.verbose) as progress:
+            for depth, class_vectors in enumerate(layers):
+                layer_predictions = class_vectors.mean(axis=1).argmax(axis=1)
+                forest_predictions = class_vectors.argmax(axis=2)
+                layer_scores.append(np.mean(layer_predictions == codes))
+                forest_scores.append(np.mean(forest_predictions == codes[:, None], axis=0))
 
-            layers = self._grow(split, codes, names, self.append_series, n_shapelets=self.n_shapelets, on_tree=on_tree)
-            bar.reset(len(names) * self.n_estimators)
-            for depth, vectors in enumerate(layers):
-                scores.append(np.mean(vectors.mean(axis=1).argmax(axis=1) == codes))
-                by_forest.append(np.mean(vectors.argmax(axis=2) == codes[:, None], axis=0))
-                best = depth if self.patience is None or scores[depth] >= scores[best] + _LEAST_GAIN else best
-                bar.set_postfix_str(f"out-of-bag accuracy {scores[best]:.3f} at layer {best + 1}")
-                # No layer can gain on a perfect score.
-                stalled = self.patience is not None and (depth - best == self.patience or scores[best] == 1)
-                if stalled or depth + 1 == self.max_layers:
+                improved = layer_scores[depth] >= layer_scores[best] + _MIN_IMPROVEMENT
+                if improved or self.patience is None:
+                    best = depth
+                progress.set_postfix_str(
+                    f"out-of-bag accuracy {layer_scores[best]:.3f} at layer {best + 1}"
+                )
+                if self._should_stop(layer_scores, best):
                     break
-                bar.set_description_str(f"layer {depth + 2}", refresh=False)
-                bar.reset()
+                progress.set_description_str(f"layer {depth + 2}", refresh=False)
+                progress.reset()
+
         del self.cascade_.layers[best + 1 :]
-        self.layer_scores_, self.forest_scores_ = np.array(scores), np.array(by_forest)
+        self.layer_scores_ = np.array(layer_scores)
+        self.forest_scores_ = np.array(forest_scores)
+
+    def _forest_names(self) -> list[str]:
+        names = list(self.forests) if np.ndim(self.forests) == 1 else []
+        if not names or not all(name in SPLITTERS for name in names):
+            expected = f"a list of names from {', '.join(SPLITTERS)}"
+            raise ValueError(must_be("forests", expected, self.forests))
+        return names
+
+    def _should_stop(self, layer_scores: list[float], best: int) -> bool:
+        if len(layer_scores) == self.max_layers:
+            return True
+        if self.patience is None:
+            return False
+        layers_since_best = len(layer_scores) - 1 - best
+        # No layer can improve on a perfect score.
+        return layers_since_best == self.patience or layer_scores[best] == 1
 
     def _export(self) -> tuple[Settings, Arrays]:
         settings, arrays = super()._export()
-        return settings | {"layer_scores": self.layer_scores_, "forest_scores": self.forest_scores_}, arrays
+        settings["layer_scores"] = self.layer_scores_
+        settings["forest_scores"] = self.forest_scores_
+        return settings, arrays
 
     def _restore(self, settings: Settings, arrays: Arrays) -> None:
         super()._restore(settings, arrays)
-        self.layer_scores_, self.forest_scores_ = settings["layer_scores"], settings["forest_scores"]
+        self.layer_scores_ = settings["layer_scores"]
+        self.forest_scores_ = settings["forest_scores"]

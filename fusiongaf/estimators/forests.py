@@ -1,21 +1,24 @@
-"""The shapelet, interval and proximity forests as classifiers of their own, and what they share with the cascade."""
+"""The shapelet, interval and proximity forests as classifiers, and the base class of all four."""
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fusiongaf.checks import check_int
 from fusiongaf.data import Prepared, Split, prepare
 from fusiongaf.estimators.base import SeriesClassifier
 from fusiongaf.forest.cascade import Cascade
-from fusiongaf.forest.forest import Growth
-from fusiongaf.forest.reliance import time_importances
-from fusiongaf.forest.series import Scaling
+from fusiongaf.forest.forest import ForestConfig
+from fusiongaf.forest.importances import time_importances
+from fusiongaf.forest.inputs import ChannelScaler
+from fusiongaf.forest.serialization import export_cascade, restore_cascade
 from fusiongaf.storage import Arrays, Settings
+
+_SEED_LIMIT = 2**31 - 1
 
 
 class ForestClassifier(SeriesClassifier):
@@ -28,42 +31,67 @@ class ForestClassifier(SeriesClassifier):
 
     @property
     def time_importances_(self) -> dict[str, np.ndarray]:
-        """Each time step's share of the splits, (d, n), in a dict by kind: "shapelets", "intervals", or neither."""
+        """Each time step's share of the information gain, as arrays (d, n).
+
+        The keys are "shapelets" and "intervals", where the model has such forests.
+        """
         check_is_fitted(self)
         return time_importances(self.cascade_)
 
-    def _grow(
-        self, split: Split, codes: np.ndarray, names: Sequence[str], append_series: bool = True, **options: Any
-    ) -> Iterator[np.ndarray]:
-        """Start `cascade_`. Each step adds a layer, and gives its out-of-bag class vectors."""
-        growth = Growth(self.n_estimators, threads=effective_n_jobs(self.n_jobs), **options)
-        for name in ("n_estimators", "n_shapelets"):
-            check_scalar(getattr(growth, name), name, Integral, min_val=1)
-        series, seed = prepare(split), check_random_state(self.random_state).randint(2**31 - 1)
-        self.cascade_ = Cascade(Scaling.learn(series), [], bool(append_series))
-        return self.cascade_.grow(series, codes, names, growth, seed)
+    def _forest_config(self, **options: Any) -> ForestConfig:
+        return ForestConfig(
+            n_estimators=check_int("n_estimators", self.n_estimators),
+            n_threads=effective_n_jobs(self.n_jobs),
+            **options,
+        )
 
-    def _vectors(self, series: Prepared) -> np.ndarray:
-        return self.cascade_.vectors(series, effective_n_jobs(self.n_jobs))
+    def _start_cascade(
+        self,
+        split: Split,
+        codes: np.ndarray,
+        *,
+        forest_names: Sequence[str],
+        config: ForestConfig,
+        append_series: bool = True,
+    ) -> Iterator[np.ndarray]:
+        """Set `cascade_` to an empty cascade, and return the iterator that adds its layers."""
+        series = prepare(split)
+        seed = check_random_state(self.random_state).randint(_SEED_LIMIT)
+        self.cascade_ = Cascade(ChannelScaler.fit(series), layers=[], append_series=append_series)
+        return self.cascade_.fit_layers(
+            series, codes, forest_names=forest_names, config=config, seed=seed
+        )
+
+    def _fit_one_forest(self, split: Split, codes: np.ndarray, name: str, **options: Any) -> None:
+        config = self._forest_config(**options)
+        layers = self._start_cascade(split, codes, forest_names=[name], config=config)
+        next(layers)
+
+    def _class_vectors(self, series: Prepared) -> np.ndarray:
+        return self.cascade_.class_vectors(series, effective_n_jobs(self.n_jobs))
 
     def _predict_proba(self, series: Prepared) -> np.ndarray:
-        return self._vectors(series).mean(axis=1)
+        return self._class_vectors(series).mean(axis=1)
 
     def _export(self) -> tuple[Settings, Arrays]:
-        return self.cascade_.export()
+        return export_cascade(self.cascade_)
 
     def _restore(self, settings: Settings, arrays: Arrays) -> None:
-        self.cascade_ = Cascade.restore(settings, arrays, len(self.channels_), len(self.classes_))
+        self.cascade_ = restore_cascade(
+            settings, arrays, n_channels=len(self.channels_), n_classes=len(self.classes_)
+        )
 
 
 class ShapeletForestClassifier(ForestClassifier):
-    """A random shapelet forest: each node splits on the distance to the best of a few random subsequences.
+    """A random shapelet forest.
+
+    Each node splits on the distance to the best of a few random subsequences.
 
     Args:
-        n_estimators: Trees.
-        n_shapelets: Candidates at each node.
-        bootstrap: Whether each tree sees a resample of the series.
-        n_jobs: Threads; -1 is all cores. The result does not depend on it.
+        n_estimators: The number of trees.
+        n_shapelets: The number of shapelets that each node tries.
+        bootstrap: Whether each tree is fitted on a bootstrap sample of the series.
+        n_jobs: The number of threads, or -1 for all cores. The result does not depend on it.
         random_state: The seed.
     """
 
@@ -76,40 +104,60 @@ class ShapeletForestClassifier(ForestClassifier):
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
-        self.n_estimators, self.n_shapelets, self.bootstrap = n_estimators, n_shapelets, bootstrap
-        self.n_jobs, self.random_state = n_jobs, random_state
+        self.n_estimators = n_estimators
+        self.n_shapelets = n_shapelets
+        self.bootstrap = bootstrap
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def _fit(self, split: Split, codes: np.ndarray) -> None:
-        next(self._grow(split, codes, ["rsf"], n_shapelets=self.n_shapelets, bootstrap=self.bootstrap))
+        n_shapelets = check_int("n_shapelets", self.n_shapelets)
+        self._fit_one_forest(split, codes, "rsf", n_shapelets=n_shapelets, bootstrap=self.bootstrap)
 
 
 class DrCIFClassifier(ForestClassifier):
-    """A forest on 29 attributes of random intervals of the series, its first difference and its periodogram.
+    """The diverse representation canonical interval forest.
 
-    The arguments are those of `ShapeletForestClassifier`.
+    It splits on 29 attributes of random intervals of the series, its first difference and its
+    periodogram. The arguments mean what they do in `ShapeletForestClassifier`.
     """
 
     def __init__(
-        self, n_estimators: int = 200, *, bootstrap: bool = False, n_jobs: int | None = -1, random_state: Any = None
+        self,
+        n_estimators: int = 200,
+        *,
+        bootstrap: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
     ) -> None:
-        self.n_estimators, self.bootstrap = n_estimators, bootstrap
-        self.n_jobs, self.random_state = n_jobs, random_state
+        self.n_estimators = n_estimators
+        self.bootstrap = bootstrap
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def _fit(self, split: Split, codes: np.ndarray) -> None:
-        next(self._grow(split, codes, ["drcif"], bootstrap=self.bootstrap))
+        self._fit_one_forest(split, codes, "drcif", bootstrap=self.bootstrap)
 
 
 class ProximityForestClassifier(ForestClassifier):
-    """A forest whose nodes send a series to the nearest of one exemplar per class, under a random elastic distance.
+    """A proximity forest.
 
-    The arguments are those of `ShapeletForestClassifier`.
+    Each node sends a series to the nearest of one exemplar per class, under a random elastic
+    distance. The arguments mean what they do in `ShapeletForestClassifier`.
     """
 
     def __init__(
-        self, n_estimators: int = 100, *, bootstrap: bool = False, n_jobs: int | None = -1, random_state: Any = None
+        self,
+        n_estimators: int = 100,
+        *,
+        bootstrap: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
     ) -> None:
-        self.n_estimators, self.bootstrap = n_estimators, bootstrap
-        self.n_jobs, self.random_state = n_jobs, random_state
+        self.n_estimators = n_estimators
+        self.bootstrap = bootstrap
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def _fit(self, split: Split, codes: np.ndarray) -> None:
-        next(self._grow(split, codes, ["pf"], bootstrap=self.bootstrap))
+        self._fit_one_forest(split, codes, "pf", bootstrap=self.bootstrap)

@@ -1,89 +1,77 @@
-"""Layers of forests, each of which reads the series and the class vectors of the layer before."""
+"""Layers of forests. Each layer reads the series and the class vectors of the layer before."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 
 from fusiongaf.data import Prepared
-from fusiongaf.forest.forest import KINDS, Forest, Growth, in_threads, require
-from fusiongaf.forest.series import Inputs, Scaling
-from fusiongaf.storage import Arrays, Settings, under
+from fusiongaf.forest.forest import Forest, ForestConfig, thread_map
+from fusiongaf.forest.inputs import ChannelScaler, LayerInput
 
 Layer: TypeAlias = list[Forest]
 
-_CHUNK_VALUES = 1 << 16
-"""About as many samples as a thread takes through all layers at once, so that they stay in its cache."""
-_THREAD_VALUES = 1 << 10
-"""The fewest samples that repay starting a thread."""
+_VALUES_PER_BATCH = 1 << 16
+"""About how many values a thread takes through all layers at once. They should fit its cache."""
+_MIN_VALUES_PER_THREAD = 1 << 10
+"""The fewest values for which it pays to start a thread."""
 
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """A lone forest is a cascade of one layer, with one forest in it."""
+    """The fitted state of every forest classifier. A single forest is one layer of one forest."""
 
-    scaling: Scaling
+    scaler: ChannelScaler
     layers: list[Layer]
     append_series: bool = True
 
-    def grow(
-        self, series: Prepared, labels: np.ndarray, names: Sequence[str], growth: Growth, seed: int
+    def fit_layers(
+        self,
+        series: Prepared,
+        labels: np.ndarray,
+        *,
+        forest_names: Sequence[str],
+        config: ForestConfig,
+        seed: int,
     ) -> Iterator[np.ndarray]:
-        """Add a layer each time that it is asked, and yield its out-of-bag class vectors, (N, forests, classes)."""
-        random = np.random.default_rng(seed)
-        inputs = self.scaling.apply(series.X, series.lengths)
-        while True:
-            forests, parts = zip(*(Forest.grow(name, inputs, labels, growth, random) for name in names), strict=True)
-            self.layers.append(list(forests))
-            vectors = np.stack(parts, axis=1)
-            yield vectors
-            inputs = self._next(inputs, vectors)
+        """Add a layer at each step, for as long as the caller iterates.
 
-    def vectors(self, series: Prepared, threads: int) -> np.ndarray:
+        Each step yields the new layer's out-of-bag class vectors, (N, forests, classes).
+        """
+        rng = np.random.default_rng(seed)
+        inputs = self.scaler.transform(series.X, series.lengths)
+        while True:
+            fitted = [Forest.fit(name, inputs, labels, config, rng) for name in forest_names]
+            self.layers.append([forest for forest, _ in fitted])
+            class_vectors = np.stack([out_of_bag for _, out_of_bag in fitted], axis=1)
+            yield class_vectors
+            inputs = self.next_input(inputs, class_vectors)
+
+    def class_vectors(self, series: Prepared, n_threads: int) -> np.ndarray:
         """The last layer's class vectors, (N, forests, classes)."""
 
-        def through_layers(rows: slice) -> np.ndarray:
-            inputs = self.scaling.apply(series.X[rows], series.lengths[rows])
+        def run_layers(rows: slice) -> np.ndarray:
+            inputs = self.scaler.transform(series.X[rows], series.lengths[rows])
             for layer in self.layers:
-                vectors = np.stack([forest.vectors(inputs) for forest in layer], axis=1)
-                inputs = self._next(inputs, vectors)
+                vectors = np.stack([forest.predict_proba(inputs) for forest in layer], axis=1)
+                inputs = self.next_input(inputs, vectors)
             return vectors
 
-        count, size = len(series.X), series.X.size
-        threads = min(threads, count, 1 + size // _THREAD_VALUES)
-        chunks = min(count, threads * (1 + size // (threads * _CHUNK_VALUES)))
-        parts = [slice(count * chunk // chunks, count * (chunk + 1) // chunks) for chunk in range(chunks)]
-        return np.concatenate(list(in_threads(through_layers, parts, threads)))
+        n_series = len(series.X)
+        n_values = series.X.size
+        n_threads = min(n_threads, n_series, 1 + n_values // _MIN_VALUES_PER_THREAD)
+        batches_per_thread = 1 + n_values // (n_threads * _VALUES_PER_BATCH)
+        n_batches = min(n_series, n_threads * batches_per_thread)
+        edges = [n_series * batch // n_batches for batch in range(n_batches + 1)]
+        batches = [slice(start, stop) for start, stop in pairwise(edges)]
+        return np.concatenate(list(thread_map(run_layers, batches, n_threads)))
 
-    def _next(self, inputs: Inputs, vectors: np.ndarray) -> Inputs:
-        flat = vectors.reshape(len(vectors), -1).astype(np.float32)
+    def next_input(self, inputs: LayerInput, class_vectors: np.ndarray) -> LayerInput:
+        """The next layer's input, from one layer's input and its class vectors."""
+        flat = class_vectors.reshape(len(class_vectors), -1).astype(np.float32)
         if self.append_series:
-            return replace(inputs, vectors=flat)
-        return Inputs(flat[:, None], np.full(len(flat), flat.shape[1]), flat.shape[1])
-
-    def export(self) -> tuple[Settings, Arrays]:
-        names = [[forest.name for forest in layer] for layer in self.layers]
-        arrays = {
-            f"{depth}.{place}.{part}": array
-            for depth, layer in enumerate(self.layers)
-            for place, forest in enumerate(layer)
-            for part, array in forest.arrays().items()
-        }
-        return {"scaling": vars(self.scaling), "layers": names, "append_series": self.append_series}, arrays
-
-    @classmethod
-    def restore(cls, settings: Settings, arrays: Arrays, channels: int, classes: int) -> Self:
-        scaling, layers = Scaling(**settings["scaling"]), settings["layers"]
-        require(scaling.offsets.shape == scaling.scales.shape == (channels,), "its scaling does not fit its channels")
-        require(scaling.span > 0 and layers and all(layers), "it is empty")
-        cascade = cls(scaling, [], settings["append_series"])
-        example = Inputs(np.zeros((1, channels, scaling.span), np.float32), np.array([scaling.span]), scaling.span)
-        for depth, names in enumerate(layers):
-            cascade.layers.append([])
-            for place, name in enumerate(names):
-                require(name in KINDS, f"there is no forest {name!r}")
-                own = under(f"{depth}.{place}.", arrays)
-                cascade.layers[depth].append(Forest.restore(name, own, example, classes))
-            example = cascade._next(example, np.zeros((1, len(names), classes)))
-        return cascade
+            return replace(inputs, class_vectors=flat)
+        n_series, length = flat.shape
+        return LayerInput(flat[:, None], lengths=np.full(n_series, length), train_length=length)

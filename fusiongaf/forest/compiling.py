@@ -1,4 +1,4 @@
-"""How the forests' loops are compiled: when first needed, and once for each install."""
+"""How numba compiles the forests' loops: when they are first needed, and once for each install."""
 
 import sys
 import threading
@@ -16,10 +16,16 @@ from numba.extending import register_jitable
 Array: TypeAlias = np.ndarray
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Without its runtime numba cannot allocate, and threads no longer contend for the reference counts of shared arrays.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
-_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-_LOCK = threading.Lock()
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    # Without numba's runtime, threads do not contend for the reference counts of shared arrays.
+    # The price is that compiled code cannot allocate, so callers pass in every buffer.
+    "_nrt": False,
+}
+_SOURCE_FILES = sorted(Path(__file__).parent.glob("*.py"))
+_SOURCE_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCE_FILES))
+_COMPILE_LOCK = threading.Lock()
 
 
 def jit(function: Function) -> Function:
@@ -27,52 +33,69 @@ def jit(function: Function) -> Function:
     return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
-def array_of(dtype: Any, dimensions: int = 1, *, written: bool = False) -> Any:
+def array_of(dtype: Any, ndim: int = 1, *, writable: bool = False) -> Any:
     """The numba type of a contiguous array."""
-    return numba.types.Array(dtype, dimensions, "C", readonly=not written)
+    return numba.types.Array(dtype, ndim, "C", readonly=not writable)
+
+
+def signature(*, returns: Any, **arguments: Any) -> Any:
+    """A numba signature. Give the arguments in the function's order; their names are labels."""
+    return returns(*arguments.values())
 
 
 class Kernel:
     """A compiled function that releases the GIL.
 
-    One kernel takes another as an argument and calls it by address, so neither is compiled again for the other.
+    A kernel can take another as an argument. It calls that one by address, so neither has to be
+    compiled again for the other.
     """
 
     def __init__(self, function: Callable[..., Any], signature: Any) -> None:
-        # numba's cache misses a change to a callee in another file, so its files are named for all the sources.
-        function.__qualname__ += f"_{_SOURCES:08x}"
-        self._function, self._signature = function, signature
+        # numba's cache misses a change to a callee in another file. With the checksum in the
+        # name of the cache file, a change to any source compiles the kernel again.
+        function.__qualname__ += f"_{_SOURCE_CHECKSUM:08x}"
+        self._function = function
+        self._signature = signature
 
     @cached_property
     def compiled(self) -> Any:
-        with _LOCK, event.install_listener("numba:run_pass", _NOTICE):
-            return numba.njit(self._signature, nogil=True, cache=True, **_OPTIONS)(self._function)
+        with _COMPILE_LOCK, event.install_listener("numba:run_pass", _COMPILE_NOTICE):
+            decorator = numba.njit(self._signature, nogil=True, cache=True, **_OPTIONS)
+            return decorator(self._function)
 
     @cached_property
     def address(self) -> Any:
-        """Given the function itself, numba would look this up at every call, for longer than a small tree takes."""
+        """The form in which to pass this kernel to another.
+
+        Given the function itself, numba would look up its address at every call. That takes
+        longer than building a small tree.
+        """
         address: Any = numba.types.CompileResultWAP(self.compiled.overloads[self._signature.args])
         address._numba_type_ = numba.types.FunctionType(self._signature)
         return address
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.compiled(*[value.address if isinstance(value, Kernel) else value for value in arguments])
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.compiled(*arguments, **keywords)
 
 
 def kernel(signature: Any) -> Callable[[Callable[..., Any]], Kernel]:
+    """A decorator that makes a `Kernel` with this signature."""
     return lambda function: Kernel(function, signature)
 
 
-class _Notice(event.Listener):
-    given = False
+class _CompileNotice(event.Listener):
+    """Explains the wait, the first time that numba really compiles something."""
+
+    printed = False
 
     def on_start(self, event: event.Event) -> None:
-        if not self.given:
-            self.given = True
-            print("fusiongaf: compiling the forests. This happens once, and takes some seconds.", file=sys.stderr)
+        if not self.printed:
+            self.printed = True
+            text = "fusiongaf: compiling the forests. This happens once, and takes some seconds."
+            print(text, file=sys.stderr)
 
     def on_end(self, event: event.Event) -> None:
         pass
 
 
-_NOTICE = _Notice()
+_COMPILE_NOTICE = _CompileNotice()

@@ -1,5 +1,6 @@
-"""A forest of any kind: growing it on threads, its votes, and its arrays in a model file."""
+"""A forest of any kind: fitting its trees on threads, and counting their votes."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,155 +9,171 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from fusiongaf.forest.intervals import Intervals
-from fusiongaf.forest.kind import Kind
-from fusiongaf.forest.points import Points
-from fusiongaf.forest.proximity import Proximity
-from fusiongaf.forest.series import Inputs, Lines
-from fusiongaf.forest.shapelets import Shapelets
-from fusiongaf.forest.trees import LINE, Trees, walk, workspace
-from fusiongaf.storage import Arrays
+from fusiongaf.forest.inputs import LayerInput, Signals
+from fusiongaf.forest.intervals import IntervalSplitter
+from fusiongaf.forest.points import PointSplitter
+from fusiongaf.forest.proximity import ProximitySplitter
+from fusiongaf.forest.shapelets import ShapeletSplitter
+from fusiongaf.forest.splitter import Splitter
+from fusiongaf.forest.trees import Trees, add_votes, make_workspace
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-KINDS: dict[str, Kind] = {
-    "rf": Points("best", "sqrt"),
-    "crf": Points("random", 1),
-    "bagged": Points("best", None),
-    "extra": Points("random", "sqrt"),
-    "rsf": Shapelets(),
-    "drcif": Intervals(),
-    "pf": Proximity(),
+SPLITTERS: dict[str, Splitter] = {
+    "rf": PointSplitter(splitter="best", max_features="sqrt"),
+    "crf": PointSplitter(splitter="random", max_features=1),
+    "bagged": PointSplitter(splitter="best", max_features=None),
+    "extra": PointSplitter(splitter="random", max_features="sqrt"),
+    "rsf": ShapeletSplitter(),
+    "drcif": IntervalSplitter(),
+    "pf": ProximitySplitter(),
 }
-_STORED = {
-    **{"roots": (np.int32, 1), "children": (np.int32, 1), "tests": (np.int32, 2), "thresholds": (np.float64, 1)},
-    **{"gains": (np.float32, 1), "mixtures": (np.float64, 2), "bank": (np.float32, 2), "bank_lengths": (np.int32, 1)},
-}
+"""Every kind of forest, by the name that users and model files give it."""
+
+_MAX_VOTE_BATCH = 256
 
 
-def in_threads(job: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """`map`, in order. joblib's threads would poll for results every 10 ms, which is longer than most predictions."""
-    if threads == 1:
-        yield from map(job, items)
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+) -> Iterator[Result]:
+    """`map` on threads, with the results in order.
+
+    joblib would poll for results every 10 ms, which is longer than most predictions take.
+    """
+    if n_threads == 1:
+        yield from map(function, items)
     else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(job, items)
+        with ThreadPoolExecutor(n_threads) as pool:
+            yield from pool.map(function, items)
 
 
 @dataclass(frozen=True)
-class Growth:
-    """How every forest of a model is grown."""
+class ForestConfig:
+    """How every forest of a model is fitted. `on_tree` is called after each tree."""
 
     n_estimators: int
     n_shapelets: int = 15
     bootstrap: bool = True
-    threads: int = 1
+    n_threads: int = 1
     on_tree: Callable[[], object] = lambda: None
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
+    """A fitted forest.
+
+    Attributes:
+        name: Its key in `SPLITTERS`.
+        trees: Its trees.
+        references: The training signals that its shapelets or exemplars come from, a row each.
+        reference_lengths: Their lengths.
+    """
+
     name: str
     trees: Trees
-    bank: np.ndarray
-    """The training lines that its shapelets or exemplars come from."""
-    bank_lengths: np.ndarray
+    references: np.ndarray
+    reference_lengths: np.ndarray
+
+    @property
+    def splitter(self) -> Splitter:
+        return SPLITTERS[self.name]
 
     @classmethod
-    def grow(
-        cls, name: str, inputs: Inputs, labels: np.ndarray, growth: Growth, random: np.random.Generator
+    def fit(
+        cls,
+        name: str,
+        inputs: LayerInput,
+        labels: np.ndarray,
+        config: ForestConfig,
+        rng: np.random.Generator,
     ) -> tuple[Self, np.ndarray]:
-        """The forest, and each series' class vector from the trees that never saw it: uniform, if all did."""
-        kind, count, classes = KINDS[name], len(labels), labels.max() + 1
-        lines = kind.lines(inputs)
-        grower = kind.grower(lines, labels, growth.n_shapelets)
+        """The fitted forest, and the out-of-bag class vectors of its training series."""
+        splitter = SPLITTERS[name]
+        signals = splitter.signals(inputs)
+        trees, out_of_bag = _fit_trees(splitter, signals, labels, config, rng)
 
-        def grow_tree(random: np.random.Generator) -> tuple[Trees, np.ndarray]:
-            drawn = random.integers(count, size=count) if growth.bootstrap else np.arange(count)
-            weights = np.bincount(drawn, minlength=count)
-            return grower(weights, random), weights == 0
+        # Keep only the training signals that some node refers to, and renumber them in place.
+        indices = trees.features[:, splitter.reference_columns]
+        is_reference = (trees.children >= 0)[:, None] & (indices >= 0)
+        used, new_indices = np.unique(indices[is_reference], return_inverse=True)
+        indices[is_reference] = new_indices
+        all_signals, all_lengths = signals.flatten()
 
-        singles: list[Trees] = []
-        unseen = np.empty((count, growth.n_estimators), bool)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes is greater")  # once for every tree
-            for tree, left_out in in_threads(grow_tree, random.spawn(growth.n_estimators), growth.threads):
-                unseen[:, len(singles)] = left_out
-                singles.append(tree)
-                growth.on_tree()
+        forest = cls(name, trees, references=all_signals[used], reference_lengths=all_lengths[used])
+        return forest, forest._out_of_bag_proba(signals, out_of_bag, config.n_threads)
 
-        trees = Trees.join(singles)
-        sources = trees.tests[:, kind.sources]
-        named = (trees.children >= 0)[:, None] & (sources >= 0)
-        used, sources[named] = np.unique(sources[named], return_inverse=True)
-        forest = cls(name, trees, *(part[used] for part in lines.flat()))
+    def predict_proba(self, inputs: LayerInput) -> np.ndarray:
+        """Each series' class vector, (N, classes): the mean of the leaves that it reaches."""
+        n_trees = len(self.trees.roots)
+        every_tree = np.ones((len(inputs.lengths), n_trees), bool)
+        return self._count_votes(self.splitter.signals(inputs), every_tree) / n_trees
 
-        def vote(rows: slice) -> np.ndarray:
-            return forest._votes(Lines(lines.values[rows], lines.lengths[rows]), unseen[rows])
+    def _out_of_bag_proba(
+        self, signals: Signals, out_of_bag: np.ndarray, n_threads: int
+    ) -> np.ndarray:
+        """Each series' class vector from the trees that did not see it, or uniform if all did."""
+        n_series = len(out_of_bag)
+        batch_size = min(_MAX_VOTE_BATCH, math.ceil(n_series / n_threads))
+        batches = [slice(start, start + batch_size) for start in range(0, n_series, batch_size)]
 
-        step = min(256, -(-count // growth.threads))
-        parts = [slice(start, start + step) for start in range(0, count, step)]
-        votes, voters = np.concatenate(list(in_threads(vote, parts, growth.threads))), unseen.sum(axis=1, keepdims=True)
-        return forest, np.where(voters, votes / np.maximum(voters, 1), 1 / classes)
+        def count_batch(rows: slice) -> np.ndarray:
+            return self._count_votes(signals[rows], out_of_bag[rows])
 
-    def vectors(self, inputs: Inputs) -> np.ndarray:
-        """Each series' class vector, (N, classes): the mean of its leaves."""
-        voters = np.ones((len(inputs.lengths), len(self.trees.roots)), bool)
-        return self._votes(KINDS[self.name].lines(inputs), voters) / len(self.trees.roots)
+        votes = np.concatenate(list(thread_map(count_batch, batches, n_threads)))
+        n_voters = out_of_bag.sum(axis=1, keepdims=True)
+        return np.where(n_voters > 0, votes / np.maximum(n_voters, 1), 1 / self.trees.n_classes)
 
-    def _votes(self, lines: Lines, voters: np.ndarray) -> np.ndarray:
-        trees = self.trees
-        votes = np.zeros((len(voters), trees.mixtures.shape[1]))
-        walk(
-            *(KINDS[self.name].measure, lines.values, lines.lengths, self.bank, self.bank_lengths),
-            *(trees.roots, trees.children, trees.tests, trees.thresholds, trees.mixtures),
-            *(voters, workspace(max(lines.values.shape[2], self.bank.shape[1])), votes),
+    def _count_votes(self, signals: Signals, may_vote: np.ndarray) -> np.ndarray:
+        """The sum of each series' leaves over the trees that `may_vote` (N, trees) allows."""
+        votes = np.zeros((len(may_vote), self.trees.n_classes))
+        longest = max(signals.values.shape[2], self.references.shape[1])
+        add_votes(
+            compute_feature=self.splitter.compute_feature.address,
+            signals=signals.values,
+            signal_lengths=signals.lengths,
+            references=self.references,
+            reference_lengths=self.reference_lengths,
+            roots=self.trees.roots,
+            children=self.trees.children,
+            features=self.trees.features,
+            thresholds=self.trees.thresholds,
+            mixed_leaves=self.trees.mixed_leaves,
+            may_vote=may_vote,
+            workspace=make_workspace(longest),
+            votes=votes,
         )
         return votes
 
-    def arrays(self) -> Arrays:
-        return vars(self.trees) | {"bank": self.bank, "bank_lengths": self.bank_lengths}
 
-    @classmethod
-    def restore(cls, name: str, arrays: Arrays, example: Inputs, classes: int) -> Self:
-        """Undo `arrays`. Compiled code checks no bounds, so every index is checked here, against one series' input."""
-        for part, form in _STORED.items():
-            require(part in arrays and (arrays[part].dtype, arrays[part].ndim) == form, f"{part} has the wrong type")
-        *parts, bank, bank_lengths = (arrays[part] for part in _STORED)
-        trees, kind = Trees(*parts), KINDS[name]
-        size, inner = len(trees.children), np.flatnonzero(trees.children >= 0)
-        require(
-            len(trees.tests) == len(trees.thresholds) == len(trees.gains) == size
-            and trees.tests.shape[1] >= kind.columns
-            and trees.mixtures.shape[1] == classes
-            and len(bank) == len(bank_lengths)
-            and len(trees.roots) > 0,
-            "its arrays differ in size",
-        )
-        tests, thresholds = trees.tests[inner].astype(np.int64), trees.thresholds[inner]
-        sources, lengths = tests[:, kind.sources], kind.lines(example).lengths[0]
-        widths = (sources >= 0).sum(axis=1) if kind.branches else 2
-        require(_within(trees.roots, 0, size), "a root is out of range")
-        require(_within(trees.children[inner], inner + 1, size - widths + 1), "a child is out of range")
-        require(_within(trees.children, -classes - len(trees.mixtures), size), "a leaf is out of range")
-        require(np.all(thresholds == np.inf if kind.branches else np.isfinite(thresholds)), "a threshold is invalid")
-        require(np.all((trees.mixtures >= 0) & (trees.mixtures <= 1)), "a leaf's shares are invalid")
-        require(
-            _within(tests[:, LINE], 0, len(lengths))
-            and _within(bank_lengths, 0, bank.shape[1] + 1)
-            and _within(sources, -1, len(bank))
-            and _within(sources[:, :1], 0, len(bank))
-            and kind.sound(tests, lengths, bank_lengths).all(),
-            "a test is out of range",
-        )
-        return cls(name, trees, bank, bank_lengths)
+def _fit_trees(
+    splitter: Splitter,
+    signals: Signals,
+    labels: np.ndarray,
+    config: ForestConfig,
+    rng: np.random.Generator,
+) -> tuple[Trees, np.ndarray]:
+    """The trees, and a mask (N, trees) of the series that each tree did not see."""
+    n_series = len(labels)
+    build_tree = splitter.tree_builder(signals, labels, config.n_shapelets)
 
+    def fit_tree(tree_rng: np.random.Generator) -> tuple[Trees, np.ndarray]:
+        if config.bootstrap:
+            sample = tree_rng.integers(n_series, size=n_series)
+        else:
+            sample = np.arange(n_series)
+        weights = np.bincount(sample, minlength=n_series)
+        return build_tree(weights, tree_rng), weights == 0
 
-def require(condition: object, fault: str) -> None:
-    if not condition:
-        raise ValueError(f"the model's forest is damaged: {fault}.")
-
-
-def _within(values: np.ndarray, low: np.ndarray | int, stop: np.ndarray | int) -> bool:
-    return bool(((values >= low) & (values < stop)).all())
+    # With a generator for each tree, the result does not depend on the number of threads.
+    tree_rngs = rng.spawn(config.n_estimators)
+    trees = []
+    out_of_bag = np.empty((n_series, config.n_estimators), bool)
+    with warnings.catch_warnings():
+        # With many small classes, scikit-learn would give this warning once for every tree.
+        warnings.filterwarnings("ignore", "The number of unique classes is greater")
+        for index, (tree, unseen) in enumerate(thread_map(fit_tree, tree_rngs, config.n_threads)):
+            trees.append(tree)
+            out_of_bag[:, index] = unseen
+            config.on_tree()
+    return Trees.concatenate(trees), out_of_bag

@@ -1,4 +1,4 @@
-"""Forests that split on single time points. scikit-learn grows their trees."""
+"""Forests that split on single time points. scikit-learn builds their trees."""
 
 from dataclasses import dataclass
 
@@ -7,58 +7,99 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
 from fusiongaf.forest.compiling import Array, kernel
-from fusiongaf.forest.kind import Grower, Kind
-from fusiongaf.forest.series import Inputs, Lines
-from fusiongaf.forest.trees import MEASURE, START, Trees
+from fusiongaf.forest.inputs import LayerInput, Signals
+from fusiongaf.forest.splitter import Splitter, TreeBuilder
+from fusiongaf.forest.trees import FEATURE_FUNCTION, START, Trees
 
 
-@kernel(MEASURE)
-def point(line: Array, test: Array, bank: Array, bank_lengths: Array, threshold: float, work: Array) -> float:
-    return line[test[START]]
+@kernel(FEATURE_FUNCTION)
+def point_value(
+    signal: Array,
+    feature: Array,
+    references: Array,
+    reference_lengths: Array,
+    threshold: float,
+    workspace: Array,
+) -> float:
+    """The value at one time point."""
+    return signal[feature[START]]
 
 
 @dataclass(frozen=True)
-class Points(Kind):
+class PointSplitter(Splitter):
+    """Splits on the value at a time point. The arguments are `DecisionTreeClassifier`'s."""
+
     splitter: str
     max_features: str | int | None
 
-    measure = point
-    columns = 2
+    compute_feature = point_value
+    n_columns = START + 1
 
-    def lines(self, inputs: Inputs) -> Lines:
-        """One line: every channel stretched to the training length, the true length, and the class vectors."""
-        series, lengths, count = inputs.series, inputs.lengths[:, None], len(inputs.lengths)
-        if (lengths != inputs.span).any():
-            times = np.rint(np.linspace(0, 1, inputs.span) * (lengths - 1)).astype(np.intp)
+    def signals(self, inputs: LayerInput) -> Signals:
+        """One signal: every channel at the training length, the true length, the class vectors."""
+        series = inputs.series
+        n_series = len(series)
+        lengths = inputs.lengths[:, None]
+        if (lengths != inputs.train_length).any():
+            times = np.rint(np.linspace(0, 1, inputs.train_length) * (lengths - 1)).astype(np.intp)
             series = np.take_along_axis(series, times[:, None], axis=2)
-        vectors = [] if inputs.vectors is None else [inputs.vectors]
-        table = np.concatenate([series.reshape(count, -1), lengths, *vectors], axis=1, dtype=np.float32)
-        return Lines.join((table[:, None], np.full(count, table.shape[1])))
 
-    def grower(self, lines: Lines, labels: np.ndarray, n_shapelets: int) -> Grower:
-        table = np.asfortranarray(lines.values[:, 0, : lines.lengths[0, 0]])
+        columns = [series.reshape(n_series, -1), lengths]
+        if inputs.class_vectors is not None:
+            columns.append(inputs.class_vectors)
+        table = np.concatenate(columns, axis=1, dtype=np.float32)
+        return Signals.concatenate((table[:, None], np.full(n_series, table.shape[1])))
 
-        def grow(weights: np.ndarray, random: np.random.Generator) -> Trees:
-            state = np.random.RandomState(random.bit_generator)
-            tree = DecisionTreeClassifier(splitter=self.splitter, max_features=self.max_features, random_state=state)
+    def tree_builder(self, signals: Signals, labels: np.ndarray, n_shapelets: int) -> TreeBuilder:
+        table = np.asfortranarray(signals.values[:, 0, : signals.lengths[0, 0]])
+
+        def build(weights: np.ndarray, rng: np.random.Generator) -> Trees:
+            classifier = DecisionTreeClassifier(
+                splitter=self.splitter,
+                max_features=self.max_features,
+                random_state=np.random.RandomState(rng.bit_generator),
+            )
             with config_context(skip_parameter_validation=True):
-                return converted(tree.fit(table, labels, weights, check_input=False))
+                classifier.fit(table, labels, sample_weight=weights, check_input=False)
+            return from_scikit_learn(classifier)
 
-        return grow
+        return build
 
-    def sound(self, tests: np.ndarray, lengths: np.ndarray, bank_lengths: np.ndarray) -> np.ndarray:
-        return (tests[:, START] >= 0) & (tests[:, START] < lengths[0])
+    def in_bounds(
+        self, features: np.ndarray, signal_lengths: np.ndarray, reference_lengths: np.ndarray
+    ) -> np.ndarray:
+        times = features[:, START]
+        return (times >= 0) & (times < signal_lengths[0])
 
 
-def converted(fitted: DecisionTreeClassifier) -> Trees:
-    """A scikit-learn tree, with each pair of children brought together."""
-    tree = fitted.tree_
-    inner = np.flatnonzero(tree.children_left >= 0)
-    left, right = tree.children_left[inner], tree.children_right[inner]
-    order, children, gains = np.zeros(tree.node_count, int), np.full(tree.node_count, -1), np.zeros(tree.node_count)
-    order[1::2], order[2::2], children[inner] = left, right, np.arange(1, tree.node_count, 2)
-    impurity = tree.impurity * tree.weighted_n_node_samples
-    gains[inner] = impurity[inner] - impurity[left] - impurity[right]
-    children, tests = children[order], np.zeros((tree.node_count, 2), np.int32)
-    tests[:, START] = tree.feature[order]
-    return Trees.single(children, tests, tree.threshold[order], gains[order], tree.value[order[children < 0], 0])
+def from_scikit_learn(classifier: DecisionTreeClassifier) -> Trees:
+    """A fitted scikit-learn tree in our layout."""
+    tree = classifier.tree_
+    n_nodes = tree.node_count
+    internal = np.flatnonzero(tree.children_left >= 0)
+    left = tree.children_left[internal]
+    right = tree.children_right[internal]
+
+    weighted_impurity = tree.impurity * tree.weighted_n_node_samples
+    gains = np.zeros(n_nodes)
+    gains[internal] = (
+        weighted_impurity[internal] - weighted_impurity[left] - weighted_impurity[right]
+    )
+
+    # Our order is the root, and then each pair of children. Our node i is their node order[i].
+    order = np.zeros(n_nodes, int)
+    order[1::2] = left
+    order[2::2] = right
+    first_children = np.full(n_nodes, -1)
+    first_children[internal] = np.arange(1, n_nodes, 2)
+    children = first_children[order]
+
+    features = np.zeros((n_nodes, PointSplitter.n_columns), np.int32)
+    features[:, START] = tree.feature[order]
+    return Trees.from_nodes(
+        children=children,
+        features=features,
+        thresholds=tree.threshold[order],
+        gains=gains[order],
+        leaf_counts=tree.value[order[children < 0], 0],
+    )

@@ -1,93 +1,181 @@
-"""The proximity forest (Lucas et al., 2019): a series follows the nearest of one exemplar from each class."""
+"""The proximity forest (Lucas et al., 2019).
+
+A node holds one exemplar from each class, and sends a series to the child of the nearest one.
+"""
 
 import math
 
 import numpy as np
 
+from fusiongaf.forest.builder import CANDIDATE_SAMPLER, build_tree
 from fusiongaf.forest.compiling import Array, kernel
-from fusiongaf.forest.elastic import DTW, ERP, LCSS, MSM, TWE, WDTW, elastic
-from fusiongaf.forest.growing import PROPOSE, draw, grow, row_of
-from fusiongaf.forest.kind import Grower, Kind
-from fusiongaf.forest.series import Inputs, Lines
-from fusiongaf.forest.trees import LINE, MEASURE
+from fusiongaf.forest.elastic import DTW, ERP, LCSS, MSM, N_METRICS, TWE, WDTW, elastic_distance
+from fusiongaf.forest.inputs import LayerInput, Signals
+from fusiongaf.forest.numerics import random_below
+from fusiongaf.forest.sorting import key_row
+from fusiongaf.forest.splitter import Splitter, TreeBuilder
+from fusiongaf.forest.trees import FEATURE_FUNCTION, SIGNAL, Trees
 
-DISTANCE, WINDOW, SETTING, EXEMPLARS = range(1, 5)
-"""A test's columns after its line. The window is in thousandths of the length, and the setting is from 0 to 99."""
+# The columns of a proximity feature, after SIGNAL.
+METRIC = 1
+WINDOW = 2
+"""The warping window, in thousandths of the signal's length."""
+SETTING = 3
+"""The column of `METRIC_PARAMETERS` to use."""
+FIRST_EXEMPLAR = 4
+"""From here on, a column for each class. The references of the exemplars come first, then -1."""
 
-_CANDIDATES = 5
-# The eleven distances: a kind, whether it reads derivatives, and the least and greatest window.
+_N_CANDIDATES = 5
+_N_SETTINGS = 100
+_FULL_WINDOW = 1000
+_QUARTER_WINDOW = 250
+
+# The eleven distances: the metric, 1 if it reads derivatives, and the range of its window.
 _DISTANCES = np.array(
     [
         (DTW, 0, 0, 0),  # Euclidean
-        *((DTW, derived, *window) for derived in (0, 1) for window in ((1000, 1000), (0, 250))),
-        *((WDTW, derived, 1000, 1000) for derived in (0, 1)),
-        *((kind, 0, 0, 250) for kind in (LCSS, ERP)),
-        *((kind, 0, 1000, 1000) for kind in (MSM, TWE)),
+        (DTW, 0, _FULL_WINDOW, _FULL_WINDOW),
+        (DTW, 0, 0, _QUARTER_WINDOW),
+        (DTW, 1, _FULL_WINDOW, _FULL_WINDOW),
+        (DTW, 1, 0, _QUARTER_WINDOW),
+        (WDTW, 0, _FULL_WINDOW, _FULL_WINDOW),
+        (WDTW, 1, _FULL_WINDOW, _FULL_WINDOW),
+        (LCSS, 0, 0, _QUARTER_WINDOW),
+        (ERP, 0, 0, _QUARTER_WINDOW),
+        (MSM, 0, _FULL_WINDOW, _FULL_WINDOW),
+        (TWE, 0, _FULL_WINDOW, _FULL_WINDOW),
     ]
 )
-# Each kind's parameter, by setting. Channels are scaled to a deviation of about 1.
-_FIRST = np.zeros((6, 100))
-_FIRST[WDTW], _FIRST[[LCSS, ERP]], _FIRST[MSM] = np.arange(100) / 100, np.linspace(0.2, 1, 100), np.logspace(-2, 2, 100)
-_FIRST[TWE] = np.repeat([1e-5, 1e-4, 5e-4, 1e-3, 5e-3, 0.01, 0.05, 0.1, 0.5, 1], 10)
+
+# Each metric's parameter, by setting. The ranges suit channels with a standard deviation near 1.
+METRIC_PARAMETERS = np.zeros((N_METRICS, _N_SETTINGS))
+METRIC_PARAMETERS[WDTW] = np.arange(_N_SETTINGS) / _N_SETTINGS
+METRIC_PARAMETERS[LCSS] = np.linspace(0.2, 1, _N_SETTINGS)
+METRIC_PARAMETERS[ERP] = np.linspace(0.2, 1, _N_SETTINGS)
+METRIC_PARAMETERS[MSM] = np.logspace(-2, 2, _N_SETTINGS)
+# TWE pairs each of ten stiffnesses with each of ten penalties.
+METRIC_PARAMETERS[TWE] = np.repeat([1e-5, 1e-4, 5e-4, 1e-3, 5e-3, 0.01, 0.05, 0.1, 0.5, 1], 10)
 
 
-@kernel(MEASURE)
-def nearest(line: Array, test: Array, bank: Array, bank_lengths: Array, threshold: float, work: Array) -> float:
-    """The number of the nearest exemplar; of several, the first."""
-    kind, setting, exemplars = test[DISTANCE], test[SETTING], test[EXEMPLARS:]
-    first, second, window = _FIRST[kind, setting], setting % 10 / 90, len(line) * test[WINDOW] // 1000
-    best, least = 0, math.inf
-    # A pass with no warping is cheap, and gives the pass that counts a bound to prune by.
-    for width in (0, window):
-        bound, least = least * (1 + 1e-9), math.inf
-        for place in range(len(exemplars)):
-            if exemplars[place] < 0:
+@kernel(FEATURE_FUNCTION)
+def nearest_exemplar(
+    signal: Array,
+    feature: Array,
+    references: Array,
+    reference_lengths: Array,
+    threshold: float,
+    workspace: Array,
+) -> float:
+    """The number of the nearest exemplar. In a tie, the first one wins."""
+    metric = feature[METRIC]
+    setting = feature[SETTING]
+    exemplars = feature[FIRST_EXEMPLAR:]
+    parameter = METRIC_PARAMETERS[metric, setting]
+    twe_penalty = setting % 10 / 90  # ten steps from 0 to 0.1
+    window = len(signal) * feature[WINDOW] // _FULL_WINDOW
+
+    nearest = 0
+    best_distance = math.inf
+    # A first pass with no warping is cheap. It gives the second pass a bound to prune by.
+    for pass_window in (0, window):
+        upper_bound = best_distance * (1 + 1e-9)
+        best_distance = math.inf
+        for i in range(len(exemplars)):
+            reference = exemplars[i]
+            if reference < 0:
                 break
-            exemplar = bank[exemplars[place]][: bank_lengths[exemplars[place]]]
-            share = len(line) + len(exemplar) if kind == LCSS else 1
-            limit = min(bound, least) * share
-            distance = elastic(kind, line, exemplar, width, first, second, limit, work) / share
-            if distance < least:
-                best, least = place, distance
-    return best
+            exemplar = references[reference][: reference_lengths[reference]]
+            # LCSS is compared as a share of the samples, since exemplars can differ in length.
+            normaliser = len(signal) + len(exemplar) if metric == LCSS else 1
+            distance = elastic_distance(
+                metric=metric,
+                x=signal,
+                y=exemplar,
+                window=pass_window,
+                parameter=parameter,
+                penalty=twe_penalty,
+                upper_bound=min(upper_bound, best_distance) * normaliser,
+                workspace=workspace,
+            )
+            distance /= normaliser
+            if distance < best_distance:
+                nearest = i
+                best_distance = distance
+    return nearest
 
 
-@kernel(PROPOSE)
-def _propose(candidates: Array, entries: Array, labels: Array, lengths: Array, state: Array) -> bool:
-    channels = lengths.shape[1] // 2
+@kernel(CANDIDATE_SAMPLER)
+def _draw_exemplars(
+    candidates: Array, node_keys: Array, labels: Array, signal_lengths: Array, rng_state: Array
+) -> bool:
+    """Give each candidate a random distance, channel, and exemplar of each class in the node."""
+    n_signals = signal_lengths.shape[1]
+    n_channels = n_signals // 2
     for i in range(len(candidates)):
-        test, choice = candidates[i], _DISTANCES[draw(state, len(_DISTANCES))]
-        test[LINE], test[DISTANCE] = choice[1] * channels + draw(state, channels), choice[0]
-        test[WINDOW], test[SETTING] = choice[2] + draw(state, choice[3] - choice[2] + 1), draw(state, 100)
-        exemplars, count = test[EXEMPLARS:], 0
+        distance = _DISTANCES[random_below(rng_state, len(_DISTANCES))]
+        metric = distance[0]
+        reads_derivative = distance[1]
+        min_window = distance[2]
+        max_window = distance[3]
+
+        feature = candidates[i]
+        feature[SIGNAL] = reads_derivative * n_channels + random_below(rng_state, n_channels)
+        feature[METRIC] = metric
+        feature[WINDOW] = min_window + random_below(rng_state, max_window - min_window + 1)
+        feature[SETTING] = random_below(rng_state, _N_SETTINGS)
+
+        exemplars = feature[FIRST_EXEMPLAR:]
+        n_exemplars = 0
         for label in range(len(exemplars)):
-            exemplars[label], seen = -1, 0
-            for entry in entries:
-                if labels[row_of(entry)] == label:
-                    seen += 1
-                    if draw(state, seen) == 0:
-                        exemplars[count] = row_of(entry) * lengths.shape[1] + test[LINE]
-            count += seen > 0
+            exemplars[label] = -1
+            # Reservoir sampling picks one series of the class in a single pass.
+            n_seen = 0
+            for key in node_keys:
+                row = key_row(key)
+                if labels[row] == label:
+                    n_seen += 1
+                    if random_below(rng_state, n_seen) == 0:
+                        exemplars[n_exemplars] = row * n_signals + feature[SIGNAL]
+            n_exemplars += n_seen > 0
     return True
 
 
-class Proximity(Kind):
-    measure = nearest
-    sources = slice(EXEMPLARS, None)
-    branches = True
+class ProximitySplitter(Splitter):
+    """Splits by the nearest of one exemplar per class, under a random elastic distance."""
 
-    def lines(self, inputs: Inputs) -> Lines:
+    compute_feature = nearest_exemplar
+    n_columns = FIRST_EXEMPLAR + 1
+    reference_columns = slice(FIRST_EXEMPLAR, None)
+    multiway = True
+
+    def signals(self, inputs: LayerInput) -> Signals:
         """The channels, then their derivatives by Keogh and Pazzani's rule."""
-        series, lengths = inputs.appended()
-        derivatives = (series[..., 1:-1] - series[..., :-2] + (series[..., 2:] - series[..., :-2]) / 2) / 2
-        return Lines.join((series, lengths), (derivatives, np.maximum(lengths - 2, 0)))
+        series, lengths = inputs.with_class_vectors()
+        backward_slopes = series[..., 1:-1] - series[..., :-2]
+        central_slopes = (series[..., 2:] - series[..., :-2]) / 2
+        derivatives = (backward_slopes + central_slopes) / 2
+        return Signals.concatenate((series, lengths), (derivatives, np.maximum(lengths - 2, 0)))
 
-    def grower(self, lines: Lines, labels: np.ndarray, n_shapelets: int) -> Grower:
-        shape = (_CANDIDATES, EXEMPLARS + labels.max() + 1)
-        return lambda weights, random: grow(
-            _propose, nearest, np.zeros(shape, np.int32), lines, labels, weights, random, branches=True
-        )
+    def tree_builder(self, signals: Signals, labels: np.ndarray, n_shapelets: int) -> TreeBuilder:
+        n_classes = labels.max() + 1
 
-    def sound(self, tests: np.ndarray, lengths: np.ndarray, bank_lengths: np.ndarray) -> np.ndarray:
-        settings = tests[:, DISTANCE:EXEMPLARS]
-        return (settings >= 0) & (settings < [len(_FIRST), 1001, 100])
+        def build(weights: np.ndarray, rng: np.random.Generator) -> Trees:
+            return build_tree(
+                draw_candidates=_draw_exemplars,
+                compute_feature=nearest_exemplar,
+                candidates=np.zeros((_N_CANDIDATES, FIRST_EXEMPLAR + n_classes), np.int32),
+                signals=signals,
+                labels=labels,
+                weights=weights,
+                rng=rng,
+                multiway=True,
+            )
+
+        return build
+
+    def in_bounds(
+        self, features: np.ndarray, signal_lengths: np.ndarray, reference_lengths: np.ndarray
+    ) -> np.ndarray:
+        values = features[:, [METRIC, WINDOW, SETTING]]
+        stops = [N_METRICS, _FULL_WINDOW + 1, _N_SETTINGS]
+        return ((values >= 0) & (values < stops)).all(axis=1)

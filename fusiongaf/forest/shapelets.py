@@ -4,55 +4,107 @@ import math
 
 import numpy as np
 
+from fusiongaf.forest.builder import CANDIDATE_SAMPLER, build_tree
 from fusiongaf.forest.compiling import Array, kernel
-from fusiongaf.forest.growing import PROPOSE, draw, grow, row_of
-from fusiongaf.forest.kind import Grower, Kind
-from fusiongaf.forest.series import MARGIN, Inputs, Lines
-from fusiongaf.forest.sliding import least_squares
-from fusiongaf.forest.trees import DETAIL, LENGTH, LINE, MEASURE, SPAN, START
+from fusiongaf.forest.inputs import LayerInput, Signals
+from fusiongaf.forest.numerics import random_below
+from fusiongaf.forest.sliding import BLOCK_SIZE, min_squared_distance
+from fusiongaf.forest.sorting import key_row
+from fusiongaf.forest.splitter import Splitter, TreeBuilder, lies_inside
+from fusiongaf.forest.trees import FEATURE_FUNCTION, LENGTH, SIGNAL, SOURCE_LENGTH, START, Trees
+
+REFERENCE = 4
+"""The column of a shapelet feature that holds the reference that the shapelet is cut from."""
+
+_MIN_SHAPELET_LENGTH = 2
 
 
-@kernel(MEASURE)
-def distance(line: Array, test: Array, bank: Array, bank_lengths: Array, threshold: float, work: Array) -> float:
-    """The least Euclidean distance from a shapelet to any stretch of a line. A shorter line meets only its start."""
-    length = min(test[LENGTH], len(line))
-    shapelet, scale = bank[test[DETAIL]][test[START] : test[START] + length], test[LENGTH] / length
-    blocks = (len(line) - length) // MARGIN + 1
-    # The place that the shapelet was cut from tends to match best, and then other offsets are soon abandoned.
-    block = min(test[START] // MARGIN, blocks - 1)
-    enough = threshold * threshold / scale
-    least = np.float32(1.001 * enough + 1e-30)
-    for _ in range(blocks):
-        least = min(least, least_squares(line[block * MARGIN :], shapelet, least))  # type: ignore[call-arg]
-        if least < 0.999 * enough < math.inf:
+@kernel(FEATURE_FUNCTION)
+def shapelet_distance(
+    signal: Array,
+    feature: Array,
+    references: Array,
+    reference_lengths: Array,
+    threshold: float,
+    workspace: Array,
+) -> float:
+    """The smallest Euclidean distance from a shapelet to any subsequence of the signal.
+
+    A signal that is shorter than the shapelet is compared with the shapelet's start, and the
+    distance is scaled up to the full length.
+    """
+    length = min(feature[LENGTH], len(signal))
+    start = feature[START]
+    shapelet = references[feature[REFERENCE]][start : start + length]
+    scale = feature[LENGTH] / length
+
+    # The best match tends to be near the place that the shapelet was cut from. Starting there
+    # lets the other blocks of offsets be abandoned early.
+    n_blocks = (len(signal) - length) // BLOCK_SIZE + 1
+    block = min(start // BLOCK_SIZE, n_blocks - 1)
+
+    # Only the side of the threshold matters. The factors near 1 leave room for rounding.
+    squared_threshold = threshold * threshold / scale
+    best = np.float32(1.001 * squared_threshold + 1e-30)
+    for _ in range(n_blocks):
+        rest = signal[block * BLOCK_SIZE :]
+        best = min(best, min_squared_distance(rest, shapelet, best))  # type: ignore[call-arg]
+        if best < 0.999 * squared_threshold < math.inf:
             break
-        block = block + 1 if block + 1 < blocks else 0
-    return math.sqrt(least * scale)
+        block = block + 1 if block + 1 < n_blocks else 0
+    return math.sqrt(best * scale)
 
 
-@kernel(PROPOSE)
-def _propose(candidates: Array, entries: Array, labels: Array, lengths: Array, state: Array) -> bool:
+@kernel(CANDIDATE_SAMPLER)
+def _draw_shapelets(
+    candidates: Array, node_keys: Array, labels: Array, signal_lengths: Array, rng_state: Array
+) -> bool:
+    """Cut each candidate from a random channel of a random series in the node."""
+    n_channels = signal_lengths.shape[1]
     for i in range(len(candidates)):
-        test, row = candidates[i], row_of(entries[draw(state, len(entries))])
-        test[LINE] = draw(state, lengths.shape[1])
-        test[SPAN], test[DETAIL] = lengths[row, test[LINE]], row * lengths.shape[1] + test[LINE]
-        test[LENGTH] = 2 + draw(state, test[SPAN] - 2) if test[SPAN] > 2 else test[SPAN]
-        test[START] = draw(state, test[SPAN] - test[LENGTH] + 1)
+        row = key_row(node_keys[random_below(rng_state, len(node_keys))])
+        channel = random_below(rng_state, n_channels)
+        source_length = signal_lengths[row, channel]
+        if source_length > _MIN_SHAPELET_LENGTH:
+            n_lengths = source_length - _MIN_SHAPELET_LENGTH
+            length = _MIN_SHAPELET_LENGTH + random_below(rng_state, n_lengths)
+        else:
+            length = source_length
+
+        feature = candidates[i]
+        feature[SIGNAL] = channel
+        feature[START] = random_below(rng_state, source_length - length + 1)
+        feature[LENGTH] = length
+        feature[SOURCE_LENGTH] = source_length
+        feature[REFERENCE] = row * n_channels + channel
     return True
 
 
-class Shapelets(Kind):
-    measure = distance
-    sources = slice(DETAIL, DETAIL + 1)
+class ShapeletSplitter(Splitter):
+    """Splits on the distance to the best of a few random subsequences of the node's series."""
 
-    def lines(self, inputs: Inputs) -> Lines:
-        return Lines.join(inputs.appended())
+    compute_feature = shapelet_distance
+    n_columns = REFERENCE + 1
+    reference_columns = slice(REFERENCE, REFERENCE + 1)
 
-    def grower(self, lines: Lines, labels: np.ndarray, n_shapelets: int) -> Grower:
-        return lambda weights, random: grow(
-            _propose, distance, np.zeros((n_shapelets, self.columns), np.int32), lines, labels, weights, random
-        )
+    def signals(self, inputs: LayerInput) -> Signals:
+        return Signals.concatenate(inputs.with_class_vectors())
 
-    def sound(self, tests: np.ndarray, lengths: np.ndarray, bank_lengths: np.ndarray) -> np.ndarray:
-        _, start, length, span, source = tests.T[:5]
-        return (start >= 0) & (length > 0) & (start + length <= span) & (span == bank_lengths[source])
+    def tree_builder(self, signals: Signals, labels: np.ndarray, n_shapelets: int) -> TreeBuilder:
+        def build(weights: np.ndarray, rng: np.random.Generator) -> Trees:
+            return build_tree(
+                draw_candidates=_draw_shapelets,
+                compute_feature=shapelet_distance,
+                candidates=np.zeros((n_shapelets, self.n_columns), np.int32),
+                signals=signals,
+                labels=labels,
+                weights=weights,
+                rng=rng,
+            )
+
+        return build
+
+    def in_bounds(
+        self, features: np.ndarray, signal_lengths: np.ndarray, reference_lengths: np.ndarray
+    ) -> np.ndarray:
+        return lies_inside(features, reference_lengths[features[:, REFERENCE]])

@@ -1,9 +1,11 @@
 """The inner loop of a shapelet distance, as LLVM vector code.
 
-Its sums stay in registers, where no loop that numba vectorises by itself would keep them. LLVM cuts the vectors to
-the width of whatever processor it compiles for.
+Each lane of a vector holds the squared distance at one offset. These sums stay in registers,
+which they would not in a loop that numba vectorises by itself. LLVM cuts the vectors to the
+width of the processor that it compiles for.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -11,52 +13,83 @@ from numba import float32
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fusiongaf.forest.series import MARGIN
+from fusiongaf.forest.inputs import PADDING
 
-_FLOAT, _INTEGER = ir.FloatType(), ir.IntType(32)
-_FLOATS, _INTEGERS = ir.VectorType(_FLOAT, MARGIN), ir.VectorType(_INTEGER, MARGIN)
-_STRIDE, _TAKEN = 8, 4
-"""Samples of a shapelet that lie a register apart meet the same registers of the series, so four share each load."""
+BLOCK_SIZE = PADDING
+"""The offsets in one call. Those that run past the signal read its padding, and never win."""
+
+_FLOAT = ir.FloatType()
+_INT = ir.IntType(32)
+_FLOAT_VECTOR = ir.VectorType(_FLOAT, BLOCK_SIZE)
+_INT_VECTOR = ir.VectorType(_INT, BLOCK_SIZE)
+
+# Shapelet samples that lie one register apart meet the same registers of the signal, so several
+# of them can share one load.
+_REGISTER_WIDTH = 8
+_SAMPLES_PER_LOAD = 4
+_SAMPLES_PER_ROUND = _REGISTER_WIDTH * _SAMPLES_PER_LOAD
 
 
 @intrinsic
-def least_squares(typing: Any, series: Any, shapelet: Any, limit: Any) -> Any:
-    """The least squared distance over the first MARGIN offsets, or any value from `limit` up once all are past it."""
-    return float32(series, shapelet, float32), _generate
+def min_squared_distance(typing_context: Any, signal: Any, shapelet: Any, limit: Any) -> Any:
+    """The smallest squared distance over the first BLOCK_SIZE offsets of the signal.
+
+    Once every offset has reached `limit`, it stops and returns some value that is not below it.
+    """
+    return float32(signal, shapelet, float32), _generate_code
 
 
-def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    series, shapelet = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 1))
-    sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in range(2)]  # Two hide an addition's latency.
-    index, round_size = shapelet.nitems.type, _STRIDE * _TAKEN
+def _generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    signal = context.make_array(signature.args[0])(context, builder, arguments[0])
+    shapelet = context.make_array(signature.args[1])(context, builder, arguments[1])
+    limit = arguments[2]
+    index = shapelet.nitems.type
+    # Two accumulators, used in turn, hide the latency of an addition.
+    accumulators = [cgutils.alloca_once_value(builder, _FLOAT_VECTOR(None)) for _ in range(2)]
 
-    def lanes(vector: Any, picks: Any) -> Any:
-        return builder.shuffle_vector(vector, vector, _INTEGERS(list(picks)))
+    def select_lanes(vector: Any, lanes: Iterable[int]) -> Any:
+        return builder.shuffle_vector(vector, vector, _INT_VECTOR(list(lanes)))
 
-    def add(place: Any, taken: int) -> None:
-        wide = ir.VectorType(_FLOAT, MARGIN + _STRIDE * (taken - 1))
-        windows = builder.load(builder.bitcast(builder.gep(series.data, [place]), wide.as_pointer()), align=4)
-        for turn, shift in enumerate(range(0, _STRIDE * taken, _STRIDE)):
-            sample = builder.load(builder.gep(shapelet.data, [builder.add(place, index(shift))]))
-            samples = lanes(builder.insert_element(_FLOATS(None), sample, _INTEGER(0)), [0] * MARGIN)
-            gaps = builder.fsub(lanes(windows, range(shift, shift + MARGIN)), samples)
-            builder.store(builder.fadd(builder.load(sums[turn % 2]), builder.fmul(gaps, gaps)), sums[turn % 2])
+    def broadcast(value: Any) -> Any:
+        vector = builder.insert_element(_FLOAT_VECTOR(None), value, _INT(0))
+        return select_lanes(vector, [0] * BLOCK_SIZE)
 
-    def least() -> Any:
+    def accumulate(position: Any, n_samples: int) -> None:
+        """Add the squared errors of `n_samples` shapelet samples, each a register apart."""
+        load_type = ir.VectorType(_FLOAT, BLOCK_SIZE + _REGISTER_WIDTH * (n_samples - 1))
+        pointer = builder.bitcast(builder.gep(signal.data, [position]), load_type.as_pointer())
+        loaded = builder.load(pointer, align=4)
+        for i in range(n_samples):
+            shift = i * _REGISTER_WIDTH
+            sample_pointer = builder.gep(shapelet.data, [builder.add(position, index(shift))])
+            samples = broadcast(builder.load(sample_pointer))
+            errors = builder.fsub(select_lanes(loaded, range(shift, shift + BLOCK_SIZE)), samples)
+            accumulator = accumulators[i % 2]
+            sums = builder.fadd(builder.load(accumulator), builder.fmul(errors, errors))
+            builder.store(sums, accumulator)
+
+    def smallest_sum() -> Any:
+        sums = builder.fadd(builder.load(accumulators[0]), builder.load(accumulators[1]))
         # Floats that are not negative sort as their bits do, and integers have a fast minimum.
-        bits = builder.bitcast(builder.fadd(*map(builder.load, sums)), _INTEGERS)
-        name = f"llvm.vector.reduce.umin.v{MARGIN}i32"
-        minimum = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_INTEGER, [_INTEGERS]), name)
+        bits = builder.bitcast(sums, _INT_VECTOR)
+        minimum = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(_INT, [_INT_VECTOR]),
+            f"llvm.vector.reduce.umin.v{BLOCK_SIZE}i32",
+        )
         return builder.bitcast(builder.call(minimum, [bits]), _FLOAT)
 
-    whole, done = builder.and_(shapelet.nitems, index(-round_size)), builder.append_basic_block()
-    with cgutils.for_range_slice(builder, index(0), whole, index(round_size)) as (start, _):
-        with cgutils.for_range(builder, index(_STRIDE)) as loop:
-            add(builder.add(start, loop.index), _TAKEN)
-        with builder.if_then(builder.fcmp_ordered(">=", least(), arguments[2])):
+    # Take whole rounds of samples, and check the limit after each. Then take the rest one by one.
+    rounds_end = builder.and_(shapelet.nitems, index(-_SAMPLES_PER_ROUND))
+    done = builder.append_basic_block()
+    rounds = cgutils.for_range_slice(builder, index(0), rounds_end, index(_SAMPLES_PER_ROUND))
+    with rounds as (round_start, _):
+        with cgutils.for_range(builder, index(_REGISTER_WIDTH)) as loop:
+            accumulate(builder.add(round_start, loop.index), _SAMPLES_PER_LOAD)
+        with builder.if_then(builder.fcmp_ordered(">=", smallest_sum(), limit)):
             builder.branch(done)
-    with cgutils.for_range(builder, shapelet.nitems, whole) as loop:
-        add(loop.index, 1)
+    with cgutils.for_range(builder, shapelet.nitems, start=rounds_end) as loop:
+        accumulate(loop.index, 1)
     builder.branch(done)
     builder.position_at_end(done)
-    return least()
+    return smallest_sum()

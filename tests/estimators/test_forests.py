@@ -14,12 +14,12 @@ from fusiongaf import (
 )
 from fusiongaf.data import motions, two_patterns
 
-MODELS = [
+MODELS_WITH_IMPORTANCES = [
     CascadeForestClassifier(n_estimators=6, max_layers=2, patience=None),
-    ShapeletForestClassifier(12),
-    DrCIFClassifier(12),
-    ProximityForestClassifier(12),
+    ShapeletForestClassifier(n_estimators=12),
+    DrCIFClassifier(n_estimators=12),
 ]
+MODELS = [*MODELS_WITH_IMPORTANCES, ProximityForestClassifier(n_estimators=12)]
 
 
 @pytest.fixture(params=MODELS, ids=lambda model: type(model).__name__)
@@ -27,12 +27,13 @@ def model(request):
     return clone(request.param).set_params(random_state=0, n_jobs=1)
 
 
-def bumps(count, seed, lengths=(60, 61)):
-    """Noise with a bump or a dip from step 20 to step 30."""
-    random, y = np.random.default_rng(seed), np.arange(count) % 2
-    series = [random.normal(0, 0.3, random.integers(*lengths)) for _ in y]
+def bumps(count, seed, min_length=60, max_length=60):
+    """Noise with a dip (class 0) or a bump (class 1) from step 20 to step 30."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(count) % 2
+    series = [rng.normal(0, 0.3, rng.integers(min_length, max_length + 1)) for _ in y]
     for x, label in zip(series, y, strict=True):
-        x[20:30] += 4 * label - 2
+        x[20:30] += 2 if label else -2
     return series, y
 
 
@@ -46,71 +47,93 @@ def test_learns_several_channels(model):
 
 
 def test_learns_unequal_lengths_with_gaps_and_predicts_longer_series(model):
-    series, y = bumps(40, 0, (35, 70))
-    for x in series:
+    train, y_train = bumps(40, seed=0, min_length=35, max_length=69)
+    test, y_test = bumps(40, seed=1, min_length=32, max_length=89)
+    for x in train:
         x[5:8] = np.nan
-    assert model.fit(series, y).score(*bumps(40, 1, (32, 90))) >= 0.9
+    assert model.fit(train, y_train).score(test, y_test) >= 0.9
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e-20), (0, 1e200)])
-def test_units_and_a_stray_value_do_not_matter(model, offset, scale):
-    (train, y), (test, _) = bumps(30, 0), bumps(30, 1)
+def test_units_and_an_outlier_do_not_matter(model, offset, scale):
+    train, y_train = bumps(30, seed=0)
+    test, y_test = bumps(30, seed=1)
     train[0][3] = -1e30
-    assert model.fit(np.array(train) * scale + offset, y).score(np.array(test) * scale + offset, y) >= 0.95
+    model.fit(np.array(train) * scale + offset, y_train)
+    assert model.score(np.array(test) * scale + offset, y_test) >= 0.95
 
 
 def test_brief_pulses_keep_their_height(model):
-    y = np.arange(20) % 2
+    y = np.arange(40) % 2
     X = np.random.default_rng(0).normal(0, 1e-30, (40, 100))
-    X[:, 50] = 1 + np.tile(y, 2)
-    assert model.set_params(n_estimators=20).fit(X[:20], y).score(X[20:], y) == 1
+    X[:, 50] = 1 + y
+    model.set_params(n_estimators=20).fit(X[:20], y[:20])
+    assert model.score(X[20:], y[20:]) == 1
 
 
 @pytest.mark.parametrize("length", [1, 2, 3, 40])
 def test_constant_and_very_short_series_and_a_class_of_one(model, length):
     y = np.array([0] * 9 + [1] * 9 + [2])
-    X = np.repeat(y[:, None] * 1.0, length, axis=1)
+    X = np.repeat(y[:, None].astype(float), length, axis=1)
     probabilities = model.set_params(n_estimators=20).fit(X, y).predict_proba(X)
+
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    assert (probabilities.argmax(axis=1) == y)[:-1].all() and probabilities[-1, 2] > probabilities[:-1, 2].max()
+    np.testing.assert_array_equal(probabilities[:-1].argmax(axis=1), y[:-1])
+    assert probabilities[-1, 2] > probabilities[:-1, 2].max()
 
 
-def test_identical_series_get_their_classes_shares(model):
-    probabilities = model.fit(np.ones((40, 10)), [0, 0, 0, 1] * 10).predict_proba(np.ones((1, 10)))
+def test_identical_series_get_the_shares_of_their_classes(model):
+    model.fit(np.ones((40, 10)), [0, 0, 0, 1] * 10)
+    probabilities = model.predict_proba(np.ones((1, 10)))
     assert probabilities[0] == pytest.approx([0.75, 0.25], abs=0.2)
 
 
 def test_the_result_depends_on_the_seed_and_not_on_threads_or_the_batch(model):
-    train, test = two_patterns(30, 40), two_patterns(60, 40, seed=1).X
+    train = two_patterns(30, 40)
+    test = two_patterns(60, 40, seed=1).X
     test[::2, :, 25:] = np.nan
     expected = model.fit(train).predict_proba(test)
+
     np.testing.assert_array_equal(model.predict_proba(test[6:7]), expected[6:7])
-    np.testing.assert_array_equal(model.set_params(n_jobs=3).fit(train).predict_proba(test), expected)
-    assert (model.set_params(random_state=1).fit(train).predict_proba(test) != expected).any()
+    model.set_params(n_jobs=3).fit(train)
+    np.testing.assert_array_equal(model.predict_proba(test), expected)
+    model.set_params(random_state=1).fit(train)
+    assert (model.predict_proba(test) != expected).any()
 
 
 def test_save_and_load(model, tmp_path):
     model.fit(motions(20, 32)).save(tmp_path / "model.safetensors")
-    loaded, new = load_model(tmp_path / "model.safetensors"), motions(20, 32, seed=1)
-    assert type(loaded) is type(model) and loaded.get_params() == model.get_params()
+    loaded = load_model(tmp_path / "model.safetensors")
+    new = motions(20, 32, seed=1)
+
+    assert type(loaded) is type(model)
+    assert loaded.get_params() == model.get_params()
     np.testing.assert_array_equal(loaded.predict_proba(new), model.predict_proba(new))
 
 
-@pytest.mark.parametrize("model", MODELS[:3], indirect=True)
-def test_importances_find_the_channel_and_the_stretch_that_matter(model):
-    series, y = bumps(40, 0, (200, 201))
-    X = np.stack([np.random.default_rng(1).normal(size=(40, 200)), series], axis=1)
+@pytest.mark.parametrize("model", MODELS_WITH_IMPORTANCES, indirect=True)
+def test_importances_find_the_channel_and_the_time_steps_that_matter(model):
+    series, y = bumps(40, seed=0, min_length=200, max_length=200)
+    noise = np.random.default_rng(1).normal(size=(40, 200))
+    X = np.stack([noise, series], axis=1)
     importances = model.set_params(n_estimators=40).fit(X, y).time_importances_
+
     assert importances
     for values in importances.values():
-        assert values.shape == (2, 200) and values.sum() == pytest.approx(1)
-        assert values[1, 20:30].mean() > 2 * max(values[0].mean(), values[1, 150:].mean())
+        assert values.shape == (2, 200)
+        assert values.sum() == pytest.approx(1)
+        on_the_bump = values[1, 20:30].mean()
+        assert on_the_bump > 2 * values[0].mean()
+        assert on_the_bump > 2 * values[1, 150:].mean()
 
 
 def test_filled_gaps_are_counted_in_fit_and_predict():
     X = np.random.default_rng(0).normal(size=(8, 12))
-    X[0, 3], X[5, 4:6], X[6, 9:] = np.nan, np.nan, np.nan  # the last is a shorter series, not a gap
+    X[0, 3] = np.nan
+    X[5, 4:6] = np.nan
+    X[6, 9:] = np.nan  # This is a shorter series, not a gap.
+    model = ShapeletForestClassifier(n_estimators=2, random_state=0)
     with pytest.warns(UserWarning, match="interpolated 3 missing"):
-        model = ShapeletForestClassifier(2, random_state=0).fit(X, np.arange(8) % 2)
+        model.fit(X, np.arange(8) % 2)
     with pytest.warns(UserWarning, match="interpolated 1 missing"):
         model.predict(X[:2])
