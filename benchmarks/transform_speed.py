@@ -21,6 +21,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 from benchmarks.transforms import report
 from benchmarks.transforms.cases import SIZE_SWEEP, named_case, standard_cases, walks  # noqa: F401  # TEMPORARY
 from benchmarks.transforms.measure import WrongResultError, measure
+from fusiongaf.imaging.backends.interface import BackendFallbackWarning
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -44,7 +45,7 @@ def main() -> None:
     deadline = time.monotonic() + arguments.seconds
     if device == "cuda":
         # If the kernels fail, the portable back end's times must not pass for theirs.
-        warnings.filterwarnings("error", category=RuntimeWarning, module="fusiongaf.imaging")
+        warnings.simplefilter("error", BackendFallbackWarning)
 
     cases = [named_case(text, device) for text in arguments.cases] or standard_cases(device)
     try:

@@ -14,7 +14,9 @@ if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"
 
 # A broken kernel must fail its test, and not pass because the portable back end took over.
-NO_FALLBACK = pytest.mark.filterwarnings("error::RuntimeWarning:fusiongaf.imaging.backends")
+NO_FALLBACK = pytest.mark.filterwarnings(
+    "error::fusiongaf.imaging.backends.interface.BackendFallbackWarning"
+)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
