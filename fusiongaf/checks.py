@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-import numpy as np
-
 from fusiongaf.messages import Message, Option
 
 Choice = TypeVar("Choice")
@@ -54,7 +52,9 @@ def check_float(
 
 
 def check_bool(name: str, value: Any) -> bool:
-    if not isinstance(value, (bool, np.bool_)):
+    """True or False, as Python or NumPy holds it. NumPy is not imported: `--help` must be quick."""
+    is_numpy_bool = getattr(value, "dtype", None) == "bool" and value.ndim == 0
+    if not (isinstance(value, bool) or is_numpy_bool):
         raise OptionTypeError(must_be(name, "True or False", value))
     return bool(value)
 

@@ -1,124 +1,154 @@
-// The CPU kernel's Python face. Tensors arrive as addresses and strides, already checked.
+// The CPU kernel's Python interface.
+//
+// Arguments are already checked. Tensors arrive as addresses, and all else in ctypes structures.
 #include <Python.h>
 #include <sys/mman.h>
 
-#include "gradient.h"
+#include "backward.h"
+#include "forward.h"
 #include "markov.h"
-#include "paint.h"
 
-static int parse_batch(PyObject* tuple, void* to) {
-  Batch& b = *static_cast<Batch*>(to);
-  return PyArg_ParseTuple(tuple, "LLLLLLLLLLLL", &b.data, &b.wide, &b.samples, &b.channels, &b.length, &b.sample_stride,
-                          &b.channel_stride, &b.time_stride, &b.lengths, &b.shortest, &b.bounds, &b.bound_count);
+// Calls use(data, count) on a ctypes structure, or an array of them. It returns 0 after an error.
+template <class Structure, class Use>
+static int with_structures(PyObject* object, Use use) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(object, &view, PyBUF_SIMPLE) != 0) {
+    return 0;
+  }
+  const bool fits = view.itemsize == sizeof(Structure);
+  if (fits) {
+    use(static_cast<const Structure*>(view.buf), view.len / view.itemsize);
+  } else {
+    PyErr_SetString(PyExc_RuntimeError, "the CPU kernel is out of date. Reinstall fusiongaf.");
+  }
+  PyBuffer_Release(&view);
+  return fits;
 }
 
-static int parse_request(PyObject* tuple, void* to) {
-  Request& r = *static_cast<Request*>(to);
-  return PyArg_ParseTuple(tuple, "LLLLLLLLLiidddipp", &r.size, &r.width, &r.fields, &r.gasf, &r.gadf, &r.rp,
-                          &r.dimension, &r.delay, &r.split, &r.norm, &r.rule, &r.level, &r.floor, &r.ceiling, &r.pixel,
-                          &r.channels_last, &r.corners);
+// Converters for the format "O&" of PyArg_ParseTuple.
+template <class Structure>
+static int parse_structure(PyObject* object, void* to) {
+  return with_structures<Structure>(
+      object, [&](const Structure* data, Index) { *static_cast<Structure*>(to) = *data; });
 }
 
-static int parse_requests(PyObject* tuple, void* to) {
-  auto& requests = *static_cast<std::vector<Request>*>(to);
-  for (Py_ssize_t index = 0; index < PyTuple_Size(tuple); ++index)
-    if (!parse_request(PyTuple_GetItem(tuple, index), &requests.emplace_back())) return 0;
+static int parse_configs(PyObject* object, void* to) {
+  return with_structures<KernelConfig>(object, [&](const KernelConfig* data, Index count) {
+    static_cast<std::vector<KernelConfig>*>(to)->assign(data, data + count);
+  });
+}
+
+static int parse_address(PyObject* object, void* to) {
+  store_as(to, PyLong_AsVoidPtr(object));
   return !PyErr_Occurred();
 }
 
 template <class Work>
-static PyObject* without_the_gil(Work work) {
+static PyObject* run_without_gil(Work work) {
   bool out_of_memory = false;
-  Py_BEGIN_ALLOW_THREADS try { work(); } catch (const std::bad_alloc&) {
+  PyThreadState* state = PyEval_SaveThread();
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
     out_of_memory = true;
   }
-  Py_END_ALLOW_THREADS return out_of_memory ? PyErr_NoMemory() : Py_NewRef(Py_None);
+  PyEval_RestoreThread(state);
+  return out_of_memory ? PyErr_NoMemory() : Py_NewRef(Py_None);
 }
 
-// Faulting in a fresh output 4 KB at a time takes several times longer than painting it.
-static void prefer_huge_pages([[maybe_unused]] Index start, [[maybe_unused]] Index bytes) {
+// Faulting in a fresh output 4 KB at a time takes several times as long as computing it.
+static void prefer_huge_pages([[maybe_unused]] char* start, [[maybe_unused]] Index bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr Index HUGE_PAGE = 2 << 20;
-  const Index first = ceil_div(start, HUGE_PAGE) * HUGE_PAGE, last = (start + bytes) / HUGE_PAGE * HUGE_PAGE;
-  if (bytes >= 2 * HUGE_PAGE) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+  if (bytes >= 2 * HUGE_PAGE) {
+    const Index address = reinterpret_cast<Index>(start);
+    const Index begin = round_up(address, HUGE_PAGE);
+    const Index end = (address + bytes) / HUGE_PAGE * HUGE_PAGE;
+    madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+  }
 #endif
 }
 
-static PyObject* py_paint(PyObject*, PyObject* arguments) {
-  Batch angular, embedded;
-  Request request;
-  std::vector<Request> factors;
-  Index out, bytes;
+static PyObject* py_forward(PyObject*, PyObject* arguments) {
+  Batch for_angles;
+  Batch for_states;
+  std::vector<KernelConfig> configs;
+  char* out;
+  long long out_bytes;
   int threads;
-  if (!PyArg_ParseTuple(arguments, "O&O&O&O&LLi", parse_batch, &angular, parse_batch, &embedded, parse_request,
-                        &request, parse_requests, &factors, &out, &bytes, &threads))
+  if (!PyArg_ParseTuple(arguments, "O&O&O&O&Li", parse_structure<Batch>, &for_angles,
+                        parse_structure<Batch>, &for_states, parse_configs, &configs, parse_address,
+                        &out, &out_bytes, &threads)) {
     return nullptr;
-  return without_the_gil([&] {
-    prefer_huge_pages(out, bytes);
-    with_real(request, [&](auto zero) {
-      paint<decltype(zero)>(angular, embedded, request, factors, reinterpret_cast<char*>(out), threads);
+  }
+  return run_without_gil([&] {
+    prefer_huge_pages(out, out_bytes);
+    dispatch_real(configs[0], [&](auto real) {
+      forward<decltype(real)>(for_angles, for_states, configs, out, threads);
     });
   });
 }
 
-static PyObject* py_pull_back(PyObject*, PyObject* arguments) {
+static PyObject* py_backward(PyObject*, PyObject* arguments) {
   Batch batch;
-  Request request;
-  Upstream upstream;
-  Index out;
+  KernelConfig config;
+  ImageGradient image_grad;
+  char* out;
   int threads;
-  if (!PyArg_ParseTuple(arguments, "O&O&(LLLLL)Li", parse_batch, &batch, parse_request, &request, &upstream.data,
-                        &upstream.sample_stride, &upstream.plane_stride, &upstream.row_stride, &upstream.column_stride,
-                        &out, &threads))
+  if (!PyArg_ParseTuple(arguments, "O&O&O&O&i", parse_structure<Batch>, &batch,
+                        parse_structure<KernelConfig>, &config, parse_structure<ImageGradient>,
+                        &image_grad, parse_address, &out, &threads)) {
     return nullptr;
-  return without_the_gil([&] {
-    with_real(request, [&](auto zero) {
-      pull_back<decltype(zero)>(batch, request, upstream, reinterpret_cast<char*>(out), threads);
+  }
+  return run_without_gil([&] {
+    dispatch_real(config, [&](auto real) {
+      backward<decltype(real)>(batch, config, image_grad, out, threads);
     });
   });
 }
 
 static PyObject* py_markov(PyObject*, PyObject* arguments) {
   Batch batch;
-  Request request;
+  KernelConfig config;
   Binning binning;
-  Index out, bytes;
+  char* out;
+  long long out_bytes;
   int threads;
-  if (!PyArg_ParseTuple(arguments, "O&O&(LiL)LLi", parse_batch, &batch, parse_request, &request, &binning.bins,
-                        &binning.strategy, &binning.edges, &out, &bytes, &threads))
+  if (!PyArg_ParseTuple(arguments, "O&O&O&O&Li", parse_structure<Batch>, &batch,
+                        parse_structure<KernelConfig>, &config, parse_structure<Binning>, &binning,
+                        parse_address, &out, &out_bytes, &threads)) {
     return nullptr;
-  return without_the_gil([&] {
-    prefer_huge_pages(out, bytes);
-    with_real(request, [&](auto zero) {
-      paint_markov<decltype(zero)>(batch, request, binning, reinterpret_cast<char*>(out), threads);
-    });
+  }
+  return run_without_gil([&] {
+    prefer_huge_pages(out, out_bytes);
+    dispatch_real(config,
+                  [&](auto real) { markov<decltype(real)>(batch, config, binning, out, threads); });
   });
 }
 
-static PyObject* py_shorten(PyObject*, PyObject* arguments) {
+static PyObject* py_paa(PyObject*, PyObject* arguments) {
   Batch batch;
-  Index origins, count, means;
+  const double* origins;
+  long long count;
+  double* means;
   int threads;
-  if (!PyArg_ParseTuple(arguments, "O&LLLi", parse_batch, &batch, &origins, &count, &means, &threads)) return nullptr;
-  return without_the_gil([&] {
-    const double work = batch.length / 2.0 + 4.0 * count;
-    across_or_within(batch.samples * batch.channels, work, threads, [&](Index first, Index last, int threads) {
-      for (Index index = first; index < last; ++index)
-        in_parts(count, threads_for(work, threads), [&](int, Index first_window, Index last_window) {
-          window_means(batch[index], reinterpret_cast<const double*>(origins)[index], count, first_window, last_window,
-                       reinterpret_cast<double*>(means) + index * count);
-        });
-    });
-  });
+  if (!PyArg_ParseTuple(arguments, "O&O&LO&i", parse_structure<Batch>, &batch, parse_address,
+                        &origins, &count, parse_address, &means, &threads)) {
+    return nullptr;
+  }
+  return run_without_gil([&] { paa(batch, origins, count, means, threads); });
 }
 
 static PyMethodDef methods[] = {
-    {"paint", py_paint, METH_VARARGS, "paint(angular, embedded, request, factors, out, bytes, threads)"},
-    {"pull_back", py_pull_back, METH_VARARGS, "pull_back(batch, request, upstream, out, threads)"},
-    {"markov", py_markov, METH_VARARGS, "markov(batch, request, binning, out, bytes, threads)"},
-    {"shorten", py_shorten, METH_VARARGS, "shorten(batch, origins, count, means, threads)"},
+    {"forward", py_forward, METH_VARARGS,
+     "forward(for_angles, for_states, configs, out, out_bytes, threads)"},
+    {"backward", py_backward, METH_VARARGS, "backward(batch, config, image_grad, out, threads)"},
+    {"markov", py_markov, METH_VARARGS, "markov(batch, config, binning, out, out_bytes, threads)"},
+    {"paa", py_paa, METH_VARARGS, "paa(batch, origins, count, means, threads)"},
     {},
 };
+
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native", "The CPU kernel.", 0, methods};
 
-PyMODINIT_FUNC PyInit__native() { return PyModuleDef_Init(&definition); }
+// setup.py names this function after the module that it is building.
+PyMODINIT_FUNC MODULE_INIT() { return PyModuleDef_Init(&definition); }

@@ -1,20 +1,26 @@
 // Sharing a range of work between threads.
 #pragma once
 
+#include <algorithm>
 #include <exception>
 #include <vector>
 
 #include "simd.h"
 
-// About 20 microseconds of work, in samples or pixels: less than this is not worth waking a thread for.
-constexpr Index GRAIN = 1 << 15;
+// Work is counted in pixels, or what takes as long. Less than this is not worth waking a thread.
+constexpr double GRAIN_SIZE = 1 << 15;
 
-inline int threads_for(double work, int threads) { return int(larger(1.0, smaller(work / GRAIN, double(threads)))); }
+inline int useful_threads(double work, int threads) {
+  return int(std::clamp(work / GRAIN_SIZE, 1.0, double(threads)));
+}
 
-// Calls work(part, first, last) on `parts` even slices of [0, count), a thread for each.
+// Calls work(part, begin, end) on `parts` even slices of [0, count), a thread for each.
 template <class Work>
-void in_parts(Index count, int parts, Work work) {
-  if (parts == 1) return work(0, Index(0), count);
+void parallel_for(Index count, int parts, Work work) {
+  if (parts == 1) {
+    work(0, Index(0), count);
+    return;
+  }
   std::exception_ptr failure;
 #pragma omp parallel for num_threads(parts) schedule(static, 1)
   for (int part = 0; part < parts; ++part) {
@@ -25,24 +31,40 @@ void in_parts(Index count, int parts, Work work) {
       failure = std::current_exception();
     }
   }
-  if (failure) std::rethrow_exception(failure);
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
 }
 
-// Adds up work(first, last) over the same slices.
+// Merges the results of work(begin, end) on the same slices.
 template <class Result, class Work>
-Result reduce_parts(Index count, int parts, Work work) {
-  if (parts == 1) return work(Index(0), count);
+Result parallel_reduce(Index count, int parts, Work work) {
+  if (parts == 1) {
+    return work(Index(0), count);
+  }
   std::vector<Result> results(parts);
-  in_parts(count, parts, [&](int part, Index first, Index last) { results[part] = work(first, last); });
+  parallel_for(count, parts,
+               [&](int part, Index begin, Index end) { results[part] = work(begin, end); });
   Result total;
-  for (const Result& result : results) total.add(result);
+  for (const Result& result : results) {
+    total.merge(result);
+  }
   return total;
 }
 
-// Calls work(first, last, inner_threads). Many items get a thread each; a few large ones get all threads in turn.
+inline int threads_across_items(Index count, double work_per_item, int threads) {
+  return int(minimum<Index>(useful_threads(count * work_per_item, threads), count));
+}
+
+// Calls work(begin, end, threads_per_item). Many items are shared out among the threads. A few
+// large ones are taken in turn, each with all the threads.
 template <class Work>
-void across_or_within(Index count, double work_each, int threads, Work work) {
-  const int across = int(smaller<Index>(threads_for(count * work_each, threads), count));
-  if (count < 4 * threads && threads_for(work_each / 4, threads) >= across) return work(Index(0), count, threads);
-  in_parts(count, across, [&](int, Index first, Index last) { work(first, last, 1); });
+void parallel_items(Index count, double work_per_item, int threads, Work work) {
+  const int across = threads_across_items(count, work_per_item, threads);
+  const int within = useful_threads(work_per_item / 4, threads);
+  if (count < 4 * threads && within >= across) {
+    work(Index(0), count, threads);
+  } else {
+    parallel_for(count, across, [&](int, Index begin, Index end) { work(begin, end, 1); });
+  }
 }

@@ -1,9 +1,8 @@
-// Reading series: their extremes, their window means, and the frame that brings them to unit scale.
+// Reading series, and bringing them to unit scale.
 #pragma once
 
 #include <cmath>
 #include <limits>
-#include <vector>
 
 #include "parallel.h"
 
@@ -11,111 +10,128 @@ constexpr double INF = std::numeric_limits<double>::infinity();
 
 struct Series {
   const char* data;
-  bool wide;  // float64, else float32
-  Index length, stride;
-  bool valid;  // false for a bad entry of `lengths`
-  const double* bounds;
+  bool is_float64;  // otherwise float32
+  Index length;
+  Index stride;
+  bool has_valid_length;
+  const double* data_range;  // low and high, or null
 
+  // Returns visit(samples), with the samples in their own type.
   template <class Visit>
-  auto typed(Visit visit) const {
-    return wide ? visit(reinterpret_cast<const double*>(data)) : visit(reinterpret_cast<const float*>(data));
+  auto dispatch(Visit visit) const {
+    if (is_float64) {
+      return visit(reinterpret_cast<const double*>(data));
+    }
+    return visit(reinterpret_cast<const float*>(data));
   }
 };
 
-// A (samples, channels, length) tensor, with optional lengths (samples) and bounds (bound_count, 2).
+// A tensor of shape (batch_size, channels, length). backends/native.py declares the same structure.
 struct Batch {
-  Index data, wide, samples, channels, length, sample_stride, channel_stride, time_stride;
-  Index lengths, shortest, bounds, bound_count;
+  const char* data;
+  Index element_bytes;
+  Index batch_size;
+  Index channels;
+  Index length;
+  Index batch_stride;
+  Index channel_stride;
+  Index time_stride;
+  const Index* lengths;  // (batch_size,), or null
+  Index min_length;
+  const double* data_ranges;  // (data_range_count, 2), which the series take in turn; or null
+  Index data_range_count;
+
+  Index series_count() const { return batch_size * channels; }
 
   Series operator[](Index index) const {
-    const Index sample = index / channels, start = sample * sample_stride + index % channels * channel_stride;
-    const Index own = lengths ? reinterpret_cast<const Index*>(lengths)[sample] : length;
-    const bool valid = !lengths || (shortest <= own && own <= length);
-    return {reinterpret_cast<const char*>(data) + start * (wide ? 8 : 4),
-            bool(wide),
-            valid ? own : length,
-            time_stride,
-            valid,
-            bounds ? reinterpret_cast<const double*>(bounds) + 2 * (index % bound_count) : nullptr};
+    const Index item = index / channels;
+    const Index channel = index % channels;
+    Series series;
+    series.data = data + (item * batch_stride + channel * channel_stride) * element_bytes;
+    series.is_float64 = element_bytes == 8;
+    series.stride = time_stride;
+    series.has_valid_length = !lengths || (min_length <= lengths[item] && lengths[item] <= length);
+    series.length = lengths && series.has_valid_length ? lengths[item] : length;
+    series.data_range = data_ranges ? data_ranges + 2 * (index % data_range_count) : nullptr;
+    return series;
   }
 };
 
 struct Range {
-  double low = INF, high = -INF;  // high is infinite if any sample is not finite
+  double low = INF;
+  double high = -INF;  // infinite if any sample is not finite
 
-  void add(Range other) { low = smaller(low, other.low), high = larger(high, other.high); }
+  void merge(Range other) {
+    low = minimum(low, other.low);
+    high = maximum(high, other.high);
+  }
 };
 
 template <class Sample>
-Range extremes(const Sample* x, Index stride, Index first, Index last) {
-  constexpr int LANES = LANES_OF<Sample>;
-  Range range;
-  if (stride == 1 && last - first >= LANES) {
-    Vector<Sample> low = load(x + first), high = low, poison = {};
-    for (; first + LANES <= last; first += LANES) {
-      const Vector<Sample> next = load(x + first);
-      low = smaller(low, next), high = larger(high, next), poison += next * 0;
+KERNEL Range minmax(const Sample* samples, Index stride, Index begin, Index end) {
+  if (stride != 1 || end - begin < LANES<Sample>) {
+    Range range;
+    for (Index t = begin; t < end; ++t) {
+      const double sample = samples[t * stride];
+      range.merge({sample, std::isfinite(sample) ? sample : INF});
     }
-    for (int lane = 0; lane < LANES; ++lane) range.add({low[lane], poison[lane] == 0 ? high[lane] : INF});
+    return range;
   }
-  for (; first < last; ++first) {
-    const double next = x[first * stride];
-    range.add({next, std::isfinite(next) ? next : INF});
+  // Starting from the last vector covers the samples that the loop leaves over.
+  Vector<Sample> low = load(samples + end - LANES<Sample>);
+  Vector<Sample> high = low;
+  Vector<Sample> zero_if_finite = low * 0;
+  for (Index t = begin; t + LANES<Sample> < end; t += LANES<Sample>) {
+    const Vector<Sample> next = load(samples + t);
+    low = minimum(low, next);
+    high = maximum(high, next);
+    zero_if_finite += next * 0;
   }
-  return range;
+  return {reduce_min(low), reduce_sum(zero_if_finite) == 0 ? reduce_max(high) : INF};
 }
 
-HOT static Range extremes(const Series& series, Index first, Index last) {
-  return series.typed([&](auto x) { return extremes(x, series.stride, first, last); });
-}
+// Samples are clamped, multiplied by a power of two and shifted by a round number. None of that
+// rounds, so ties stay ties. The results lie within about ±1, so their squares neither overflow nor
+// lose the detail of a series with a large offset.
+struct Scaling {
+  bool is_valid;  // false if a sample, the length or the data range is bad
+  double low = 0;
+  double high = 0;
+  double scale = 0;  // stays 0 for a constant or invalid series
+  double origin = 0;
+  double span = 0;  // high - low, after scaling
 
-// Samples are clamped, multiplied by a power of two and shifted by a round number. None of that rounds, so ties
-// stay ties, and the results lie within about ±1, so squares neither overflow nor lose an offset series' detail.
-struct Frame {
-  double low, high, scale = 0, origin = 0, span = 0;  // scale 0: a constant series
-  bool bad;
-
-  Frame(const Series& series, int threads) {
-    Range range = reduce_parts<Range>(series.length, threads_for(series.length / 4.0, threads),
-                                      [&](Index first, Index last) { return extremes(series, first, last); });
-    bad = !series.valid || range.high == INF;
-    if (series.bounds) {
-      range = {series.bounds[0], series.bounds[1]};
-      bad |= !(-INF < range.low && range.low < range.high && range.high < INF);
+  Scaling(const Series& series, int threads) {
+    const int parts = useful_threads(series.length / 4.0, threads);
+    Range range = parallel_reduce<Range>(series.length, parts, [&](Index begin, Index end) {
+      return series.dispatch([&](auto x) { return minmax(x, series.stride, begin, end); });
+    });
+    is_valid = series.has_valid_length && range.high < INF;
+    if (series.data_range) {
+      range = {series.data_range[0], series.data_range[1]};
+      is_valid &= -INF < range.low && range.low < range.high && range.high < INF;
     }
-    low = bad ? 0 : range.low, high = bad ? 0 : range.high;
-    if (low == high) return;
-    scale = std::ldexp(0.25, -std::ilogb(larger(high / 2 - low / 2, 0x1p-1000)));
+    if (!is_valid) {
+      return;
+    }
+    low = range.low;
+    high = range.high;
+    if (low == high) {
+      return;
+    }
+    const double half_range = maximum(high / 2 - low / 2, 0x1p-1000);
+    scale = std::ldexp(0.25, -std::ilogb(half_range));
     span = high * scale - low * scale;
     origin = std::trunc(scaled(0) * 256) / 256;
   }
 
-  double clamped(double x) const { return smaller(larger(x, low), high); }  // NaN becomes low
-  double scaled(double x) const { return clamped(x) * scale; }
-  float state(double x) const { return float(scaled(x) - origin); }
+  bool is_constant() const { return scale == 0; }
+
+  // These two turn NaN into `low`.
+  double clamped(double sample) const { return minimum(maximum(sample, low), high); }
+  Doubles clamped(Doubles samples) const {
+    return minimum(maximum(samples, broadcast(low)), broadcast(high));
+  }
+
+  double scaled(double sample) const { return clamped(sample) * scale; }
 };
-
-// Where a window begins and the one before it ends: rounded down, as numpy.linspace has it.
-inline Index window_start(Index window, Index count, Index length) {
-  return window == count ? length : Index(window * (double(length) / double(count)));
-}
-
-HOT static void window_means(const Series& series, double origin, Index count, Index first, Index last, double* means) {
-  series.typed([&](auto x) {
-    for (Index window = first; window < last; ++window) {
-      const Index start = window_start(window, count, series.length),
-                  end = window_start(window + 1, count, series.length);
-      constexpr int CHAINS = 16;
-      double sum = 0;
-      Index t = start;
-      if (series.stride == 1 && end - start >= CHAINS) {
-        double sums[CHAINS] = {};
-        for (; t + CHAINS <= end; t += CHAINS)
-          for (int chain = 0; chain < CHAINS; ++chain) sums[chain] += x[t + chain] - origin;
-        for (double part : sums) sum += part;
-      }
-      for (; t < end; ++t) sum += x[t * series.stride] - origin;
-      means[window] = series.valid ? sum / double(end - start) : NAN;
-    }
-  });
-}

@@ -1,163 +1,207 @@
-// Eight floats or four doubles at a time, in the vector extensions that GCC and Clang share.
+// Vectors of any width, in the vector extensions that GCC and Clang share.
+//
+// setup.py builds the kernel once for each instruction set, and sets VECTOR_BYTES to 16, 32 or 64.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <new>
+#include <utility>
 
-// A HOT function is compiled once for each instruction set, with all that it calls inlined, and chosen at load time.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define HOT __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
-#elif defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define HOT __attribute__((target_clones("avx2", "default"), flatten))
-#else
-#define HOT __attribute__((flatten))
-#endif
+// A function that holds inner loops. All that it calls is inlined into it.
+#define KERNEL __attribute__((flatten, noinline))
 
 using Index = std::int64_t;
 
-template <class Real>
+template <class Element, int COUNT>
 struct VectorOf {
-  typedef Real Type __attribute__((vector_size(32)));
+  typedef Element Type __attribute__((vector_size(COUNT * sizeof(Element))));
 };
-template <class Real>
-using Vector = typename VectorOf<Real>::Type;
-template <class Real>
-constexpr int LANES_OF = 32 / sizeof(Real);
+
+template <class Element>
+constexpr int LANES = VECTOR_BYTES / sizeof(Element);
+
+template <class Element, int COUNT = LANES<Element>>
+using Vector = typename VectorOf<Element, COUNT>::Type;
 
 using Floats = Vector<float>;
 using Doubles = Vector<double>;
-constexpr int LANES = LANES_OF<float>;  // Code for either type shadows this. Tables are padded to it for both.
-typedef std::int32_t Ints __attribute__((vector_size(4 * LANES)));
-typedef std::uint16_t Shorts __attribute__((vector_size(2 * LANES)));
+using Ints = Vector<std::int32_t>;
+using Bits = Vector<std::uint32_t>;
+using Halves = Vector<std::uint16_t, LANES<float>>;
 
-#ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a < b){__VA_ARGS__})
-#endif
+template <class Values>
+constexpr int LANES_IN = sizeof(Values) / sizeof(Values{}[0]);
 
-inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
-inline Index whole_vectors(Index count) { return ceil_div(count, LANES) * LANES; }
+inline Index ceil_div(Index count, Index step) { return (count + step - 1) / step; }
 
-// Unaligned, and in one instruction: GCC would split a memcpy in two.
+inline Index round_up(Index count, Index step) { return ceil_div(count, step) * step; }
+
+// ---- Memory
+
+// GCC would split a memcpy of a vector in two. This is one unaligned load or store.
 template <class Value>
-struct __attribute__((packed, may_alias)) Loose {
+struct __attribute__((packed, may_alias)) Unaligned {
   Value value;
 };
 
 template <class Value>
-inline Value load(const void* from) {
-  return static_cast<const Loose<Value>*>(from)->value;
+inline Value load_as(const void* from) {
+  return static_cast<const Unaligned<Value>*>(from)->value;
 }
-inline Floats load(const float* from) { return load<Floats>(from); }
-inline Doubles load(const double* from) { return load<Doubles>(from); }
 
 template <class Value>
-inline Value larger(Value a, Value b) {
+inline void store_as(void* to, Value value) {
+  static_cast<Unaligned<Value>*>(to)->value = value;
+}
+
+inline Floats load(const float* from) { return load_as<Floats>(from); }
+inline Doubles load(const double* from) { return load_as<Doubles>(from); }
+inline void store(float* to, Floats values) { store_as(to, values); }
+inline void store(double* to, Doubles values) { store_as(to, values); }
+
+constexpr int CACHE_LINE_BYTES = 64;
+
+// The address need not be valid.
+inline void prefetch(const void* start, Index bytes) {
+  __builtin_prefetch(static_cast<const char*>(start) + bytes);
+}
+
+// Uninitialized memory that starts on a cache line. One vector past its end may be read or written.
+template <class Element>
+class Buffer {
+ public:
+  explicit Buffer(Index count) : elements(new (CACHE_LINE) Element[count + LANES<Element>]) {}
+  Buffer(const Buffer&) = delete;
+  ~Buffer() { operator delete[](elements, CACHE_LINE); }
+
+  Element* data() const { return elements; }
+
+ private:
+  static constexpr std::align_val_t CACHE_LINE{CACHE_LINE_BYTES};
+  Element* const elements;
+};
+
+// ---- Arithmetic
+
+template <class Element>
+inline Vector<Element> broadcast(Element value) {
+  return value - Vector<Element>{};
+}
+
+// These two take numbers or vectors. If either argument is NaN, they give the second.
+template <class Value>
+inline Value maximum(Value a, Value b) {
   return a > b ? a : b;
 }
+
 template <class Value>
-inline Value smaller(Value a, Value b) {
+inline Value minimum(Value a, Value b) {
   return a < b ? a : b;
 }
 
-template <class Value, class Weight>
-inline Value blend(Value a, Value b, Weight weight) {
-  return a + (b - a) * weight;
+inline Floats absolute(Floats values) { return Floats(Bits(values) & 0x7fffffff); }
+inline Doubles absolute(Doubles values) { return maximum(values, -values); }
+
+// 0, 1, 2, ...
+inline Ints lane_numbers() {
+  Ints numbers;
+  for (int lane = 0; lane < LANES<float>; ++lane) {
+    numbers[lane] = lane;
+  }
+  return numbers;
 }
 
-inline Floats magnitude(Floats x) { return Floats(Ints(x) & 0x7fffffff); }
-inline Doubles magnitude(Doubles x) { return larger(x, -x); }
+// ---- Moving lanes
+
+template <class Pattern, class Values, int... LANE>
+inline Values shuffle_lanes(Values a, Values b, std::integer_sequence<int, LANE...>) {
+  constexpr int COUNT = sizeof...(LANE);
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, Pattern::source(LANE, COUNT)...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){Pattern::source(LANE, COUNT)...});
+#endif
+}
+
+// Each lane takes lane `Pattern::source(lane, lanes)` of `a` followed by `b`.
+template <class Pattern, class Values>
+inline Values shuffle(Values a, Values b) {
+  return shuffle_lanes<Pattern>(a, b, std::make_integer_sequence<int, LANES_IN<Values>>());
+}
+
+template <int DISTANCE>
+struct SwapLanes {
+  static constexpr int source(int lane, int) { return lane ^ DISTANCE; }
+};
+
+// Combines all lanes into one number, in as many steps as it takes to halve them.
+template <class Values, class Combine, int DISTANCE = LANES_IN<Values> / 2>
+inline auto reduce_lanes(Values values, Combine combine) {
+  if constexpr (DISTANCE == 0) {
+    return values[0];
+  } else {
+    const Values swapped = shuffle<SwapLanes<DISTANCE>>(values, values);
+    return reduce_lanes<Values, Combine, DISTANCE / 2>(combine(values, swapped), combine);
+  }
+}
 
 template <class Values>
-inline Values root(Values x) {
-  for (unsigned lane = 0; lane < sizeof(x) / sizeof(x[0]); ++lane) x[lane] = std::sqrt(x[lane]);
-  return x;
+inline auto reduce_min(Values values) {
+  return reduce_lanes(values, [](Values a, Values b) { return minimum(a, b); });
 }
 
-inline void transpose(Floats (&rows)[LANES]) {
-  Floats pairs[LANES], quads[LANES];
-  for (int i = 0; i < LANES; i += 2) {
-    pairs[i] = SHUFFLE(rows[i], rows[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
-    pairs[i + 1] = SHUFFLE(rows[i], rows[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+template <class Values>
+inline auto reduce_max(Values values) {
+  return reduce_lanes(values, [](Values a, Values b) { return maximum(a, b); });
+}
+
+template <class Values>
+inline auto reduce_sum(Values values) {
+  return reduce_lanes(values, [](Values a, Values b) { return a + b; });
+}
+
+// The even (PARITY 0) or odd (PARITY 1) blocks of BLOCK lanes, from each vector in turn.
+template <int BLOCK, int PARITY>
+struct AlternateBlocks {
+  static constexpr int source(int lane, int lanes) {
+    const int within_vector = (lane & ~BLOCK) + PARITY * BLOCK;
+    return lane & BLOCK ? lanes + within_vector : within_vector;
   }
-  for (int i = 0; i < LANES; i += 2) {
-    const int from = i / 4 * 4 + i / 2 % 2;
-    quads[i] = SHUFFLE(pairs[from], pairs[from + 2], 0, 1, 8, 9, 4, 5, 12, 13);
-    quads[i + 1] = SHUFFLE(pairs[from], pairs[from + 2], 2, 3, 10, 11, 6, 7, 14, 15);
-  }
-  for (int i = 0; i < LANES / 2; ++i) {
-    rows[i] = SHUFFLE(quads[i], quads[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
-    rows[i + 4] = SHUFFLE(quads[i], quads[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+};
+
+// Transposes a square tile. Each step swaps the off-diagonal quarters of blocks half as wide.
+template <class Values, int COUNT, int BLOCK = COUNT / 2>
+inline void transpose(Values (&tile)[COUNT]) {
+  if constexpr (BLOCK > 0) {
+#pragma GCC unroll 16
+    for (int row = 0; row < COUNT; ++row) {
+      if ((row & BLOCK) == 0) {
+        const Values upper = tile[row];
+        const Values lower = tile[row + BLOCK];
+        tile[row] = shuffle<AlternateBlocks<BLOCK, 0>>(upper, lower);
+        tile[row + BLOCK] = shuffle<AlternateBlocks<BLOCK, 1>>(upper, lower);
+      }
+    }
+    transpose<Values, COUNT, BLOCK / 2>(tile);
   }
 }
 
-inline void transpose(Doubles (&rows)[4]) {
-  Doubles pairs[4];
-  for (int i = 0; i < 4; i += 2) {
-    pairs[i] = SHUFFLE(rows[i], rows[i + 1], 0, 4, 2, 6);
-    pairs[i + 1] = SHUFFLE(rows[i], rows[i + 1], 1, 5, 3, 7);
-  }
-  for (int i = 0; i < 2; ++i) {
-    rows[i] = SHUFFLE(pairs[i], pairs[i + 2], 0, 1, 4, 5);
-    rows[i + 2] = SHUFFLE(pairs[i], pairs[i + 2], 2, 3, 6, 7);
-  }
-}
-
-// Vectors that straddle no cache line, and no zeroing: every user writes before it reads.
+// Loads a square tile whose rows lie `stride` apart, and transposes it.
 template <class Real>
-class Buffer {
-  Real* data;
-
- public:
-  explicit Buffer(Index count) : data(new (std::align_val_t(64)) Real[count]) {}
-  Buffer(const Buffer&) = delete;
-  ~Buffer() { operator delete[](data, std::align_val_t(64)); }
-  operator Real*() const { return data; }
-};
-
-// Storing to a narrow type rounds once, to nearest even.
-struct BFloat16 {
-  std::uint16_t bits;
-};
-struct Float16 {
-  std::uint16_t bits;
-};
-
-inline void store(float* to, Floats x) { reinterpret_cast<Loose<Floats>*>(to)->value = x; }
-inline void store(double* to, Doubles x) { reinterpret_cast<Loose<Doubles>*>(to)->value = x; }
-
-inline void store_low_halves(void* to, Ints bits) {
-  static_cast<Loose<Shorts>*>(to)->value = __builtin_convertvector(bits, Shorts);
-}
-
-inline void store(BFloat16* to, Floats x) {
-  const Ints bits = Ints(x);  // the only NaNs here are quiet ones with no payload, which the carry cannot spoil
-  store_low_halves(to, (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-}
-
-inline void store(Float16* to, Floats x) {
-  const Floats size = magnitude(x);
-  const Ints bits = Ints(size);
-  const Ints normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
-  const Ints subnormal = Ints(size + 0.5f);  // floats next to 0.5 lie 2^-24 apart, as subnormal halves do
-  const Ints rounded = size < 0x1p-14f ? subnormal : smaller(normal, Ints{} + 0x7c00);
-  store_low_halves(to, rounded | ((size != size) & 0x200) | (Ints(x) >> 16 & 0x8000));
-}
-
-// Writes `count` pixels from vector_at(column). The last vector overlaps the one before, so nothing spills over.
-template <class Out, class VectorAt>
-inline void write_row(Out* to, Index count, VectorAt vector_at) {
-  constexpr int LANES = sizeof(vector_at(0)) / sizeof(vector_at(0)[0]);
-  if (count < LANES) {
-    Out spare[LANES];
-    store(spare, vector_at(0));
-    std::copy_n(spare, count, to);
-    return;
+inline void load_transposed(const Real* from, Index stride, Vector<Real> (&tile)[LANES<Real>]) {
+#pragma GCC unroll 16
+  for (int row = 0; row < LANES<Real>; ++row) {
+    tile[row] = load(from + row * stride);
   }
-#pragma GCC unroll 4
-  for (Index column = 0; column < count - LANES; column += LANES) store(to + column, vector_at(column));
-  store(to + count - LANES, vector_at(count - LANES));
+  transpose(tile);
+}
+
+template <class Real>
+KERNEL void copy_transposed(const Real* from, Index from_stride, Real* to, Index to_stride) {
+  Vector<Real> tile[LANES<Real>];
+  load_transposed(from, from_stride, tile);
+#pragma GCC unroll 16
+  for (int row = 0; row < LANES<Real>; ++row) {
+    store(to + row * to_stride, tile[row]);
+  }
 }

@@ -1,147 +1,290 @@
-// The line table: all that an image's rows and columns need to know of a series, in 3 + 2m numbers a line.
+// The line table: all that an image's rows and columns need to know of a series.
+//
+// A line is a row or a column. The table has 3 + 2m entries, each with one number for each line.
 #pragma once
 
-#include "request.h"
-#include "select.h"
-#include "series.h"
+#include "threshold.h"
 
-// Rounding must not split a tie at a threshold. These equal their namesakes in backends/interface.py.
-constexpr double TIE_SHARE = 0x1p-18, WIDE_TIE_SHARE = 0x1p-22, WIDE_SCALE = 0x1p-24;
+// Rounding must not split a tie at a threshold. backends/interface.py has the same constants.
+constexpr double TIE_SHARE = 0x1p-18;
+constexpr double WIDE_TIE_SHARE = 0x1p-22;
+constexpr double WIDE_SCALE = 0x1p-24;
 
-// The two samples that each line blends, and the later one's weight. Whole numbers keep them exact.
+// An image's rows or columns, padded to whole vectors. The padding comes first, so that the band
+// of rows with the most tiles to compute is the one that has the fewest rows.
+template <class Real>
+struct Axis {
+  Index size;
+  Index lines;
+  Index padding;
+
+  explicit Axis(Index size)
+      : size(size), lines(round_up(size, LANES<Real>)), padding(lines - size) {}
+};
+
+// For each line, the two neighbouring samples that bilinear resizing reads, and the later one's
+// weight. In a cross plot, the columns' lines follow the rows'.
 template <class Real>
 class Taps {
-  Index fitted = 0;
+ public:
+  std::vector<Index> early;
+  std::vector<Index> late;
+  std::vector<Real> weight;
+  bool interpolates = false;  // false if every weight is 0
 
-  void append(Index first, Index count, Index lines, bool corners) {
-    const Index size = lines >> corners;
-    for (Index line = 0; line < whole_vectors(lines); ++line) {
-      const Index position = larger<Index>((2 * smaller(line >> corners, size - 1) + 1) * count - size, 0);
-      const Index before = first + position / (2 * size), after = smaller(before + 1, first + count - 1);
-      early.push_back(corners && line % 2 ? after : before), late.push_back(after);
-      weight.push_back(corners ? 0 : Real(position % (2 * size)) / Real(2 * size));
-      blends |= weight.back() != 0;
+  // `span` samples at the end of a series cannot start a state.
+  void update(Index length, Index span, const KernelConfig& config) {
+    if (length == current_length) {
+      return;
+    }
+    current_length = length;
+    interpolates = false;
+    const Axis<Real> rows(config.height);
+    const Axis<Real> columns(config.is_cross() ? config.width : 0);
+    early.resize(rows.lines + columns.lines);
+    late.resize(rows.lines + columns.lines);
+    weight.resize(rows.lines + columns.lines);
+    if (config.is_cross()) {
+      const Index start = config.column_start;
+      resample(0, start - span, rows.padding, rows.size);
+      resample(start, length - start - span, rows.lines + columns.padding, columns.size);
+    } else if (config.corners) {
+      resample(0, length - span, rows.padding, rows.size / 2);
+      split_into_corners(rows.padding, rows.size / 2);
+    } else {
+      resample(0, length - span, rows.padding, rows.size);
     }
   }
 
- public:
-  std::vector<Index> early, late;
-  std::vector<Real> weight;
-  bool blends = false;
+ private:
+  // Line i lies at sample ((2i + 1) count - size) / (2 size). Whole numbers keep that exact.
+  void resample(Index first_sample, Index count, Index first_line, Index size) {
+    const Index denominator = 2 * size;
+    const Index whole_step = count / size;
+    const Index remainder_step = 2 * (count % size);
+    Index whole = (count + size) / denominator - 1;
+    Index remainder = (count + size) % denominator;
+    for (Index line = first_line; line < first_line + size; ++line) {
+      const bool is_inside = whole >= 0;
+      early[line] = first_sample + (is_inside ? whole : 0);
+      late[line] = minimum(early[line] + 1, first_sample + count - 1);
+      weight[line] = is_inside ? Real(remainder) / Real(denominator) : 0;
+      interpolates |= is_inside && remainder > 0;
+      remainder += remainder_step;
+      const bool carry = remainder >= denominator;
+      remainder -= carry ? denominator : 0;
+      whole += whole_step + carry;
+    }
+  }
 
-  void fit(Index length, Index reach, const Request& request) {
-    if (length == fitted) return;
-    fitted = length, blends = false, early.clear(), late.clear(), weight.clear();
-    append(0, (request.split ? request.split : length) - reach, request.size, request.corners);
-    if (request.split) append(request.split, length - request.split - reach, request.width, false);
+  // Turns each of `size` lines into two, one for each of its samples.
+  void split_into_corners(Index first_line, Index size) {
+    for (Index line = 2 * size - 1; line >= 0; --line) {
+      const Index source = first_line + line / 2;
+      const Index sample = line % 2 == 0 ? early[source] : late[source];
+      early[first_line + line] = sample;
+      late[first_line + line] = sample;
+      weight[first_line + line] = 0;
+    }
+    interpolates = false;
+  }
+
+  Index current_length = 0;
+};
+
+// A line's interpolation weight and its two states, or a vector of lines' from a multiple of LANES.
+template <class Real>
+struct LineStates {
+  Real* start;
+
+  Real* weight() const { return start; }
+  Real* state(Index component, bool late) const {
+    return start + (1 + 2 * component + late) * LANES<Real>;
   }
 };
 
-// Rows and columns share their lines. Only in a cross plot do the columns have their own, after the rows'.
+// The cosines and the sines come first. The rest is stored a vector of lines at a time, so that one
+// address and constant offsets reach all of a line's states.
 template <class Real>
-struct Table {
+struct LineTable {
   Real* entries;
-  Index pitch, first_column;
-  Real gain = 1, limit = 0;
-  bool blends = true;  // false when each line is one state
+  Index lines;
+  Index dimension;
+  Index first_column;  // 0, but in a cross plot, whose columns have lines of their own
+
+  // How a distance becomes a pixel:
+  bool interpolates = true;  // false if each line is one state
+  bool is_binary = false;
+  Real threshold = 0;  // as a reduced distance
+  Real gain = 1;       // NaN for an invalid series
 
   Real* cos() const { return entries; }
-  Real* sin() const { return entries + pitch; }
-  Real* weight() const { return entries + 2 * pitch; }
-  Real* state(Index component, bool late) const { return entries + (3 + 2 * component + late) * pitch; }
-  static Index entry_count(const Request& request) { return 3 + 2 * request.dimension; }
+  Real* sin() const { return entries + lines; }
+
+  // `first_line` is a multiple of LANES.
+  LineStates<Real> vector_at(Index first_line) const {
+    return {entries + 2 * lines + first_line * (1 + 2 * dimension)};
+  }
+
+  LineStates<Real> operator[](std::size_t line) const {
+    const Index lane = line % LANES<Real>;
+    return {vector_at(line - lane).start + lane};
+  }
+
+  static Index entry_count(const KernelConfig& config) { return 3 + 2 * config.dimension; }
 };
 
-// A vector of a series' samples, clamped and scaled, less `origin`.
-template <class Real, class Sample>
-inline Vector<Real> gather(const Sample* x, Index stride, const Index* at, const Frame& frame, double origin) {
-  const Doubles low = Doubles{} + frame.low, high = Doubles{} + frame.high;
-  Vector<Real> result;
-  for (int half = 0; half < LANES_OF<Real>; half += 4, at += 4) {
-    const Doubles raw = {double(x[at[0] * stride]), double(x[at[1] * stride]), double(x[at[2] * stride]),
-                         double(x[at[3] * stride])};
-    const Doubles scaled = smaller(larger(raw, low), high) * frame.scale - origin;
-    for (int lane = 0; lane < 4; ++lane) result[half + lane] = Real(scaled[lane]);
+// The samples at a vector of times, clamped and scaled.
+template <class Sample>
+inline Doubles gather_scaled(const Sample* samples, Index stride, const Index* times,
+                             const Scaling& scaling) {
+  Vector<Sample, LANES<double>> gathered;
+#pragma GCC unroll 8
+  for (int lane = 0; lane < LANES<double>; ++lane) {
+    gathered[lane] = samples[times[lane] * stride];
   }
-  return result;
+  return scaling.clamped(__builtin_convertvector(gathered, Doubles)) * scaling.scale;
 }
 
 template <class Real>
-HOT static void tabulate_angles(const Series& series, const Frame frame, const Taps<Real>& taps, const Request& request,
-                                const Table<Real> table) {
-  const Real width = Real(request.ceiling - request.floor), under = Real(1 + request.floor),
-             over = Real(1 - request.ceiling);
-  series.typed([&](auto x) {
-    struct Polar {
-      Vector<Real> cos, sin;
-    };
-    const auto polar = [&](const Index* at) {
-      // 1 - cos² cancels near the extremes; (1 + cos)(1 - cos), each measured from its own end, does not.
-      const auto above = gather<Real>(x, series.stride, at, frame, frame.low * frame.scale);
-      const auto below = Real(frame.span == 0) - gather<Real>(x, series.stride, at, frame, frame.high * frame.scale);
-      const auto share = above / (above + below), rest = below / (above + below);
-      const auto plus = under + share * width, minus = over + rest * width;
-      return Polar{(plus - minus) / 2 + Real(frame.bad ? NAN : 0), root(plus * minus)};
-    };
-    for (Index line = 0; line < table.pitch; line += LANES_OF<Real>) {
-      const Polar early = polar(&taps.early[line]), late = polar(&taps.late[line]);
-      const auto weight = load(&taps.weight[line]);
-      store(table.cos() + line, blend(early.cos, late.cos, weight));
-      store(table.sin() + line, blend(early.sin, late.sin, weight));
-    }
-  });
+inline void store_rounded(Real* to, Doubles values) {
+  using Rounded = Vector<Real, LANES<double>>;
+  store_as(to, __builtin_convertvector(values, Rounded));
 }
 
-template <class Real>
-HOT static void tabulate_states(const Series& series, const Frame frame, const Taps<Real>& taps, const Request& request,
-                                const Table<Real> table) {
-  std::copy(taps.weight.begin(), taps.weight.end(), table.weight());
-  series.typed([&](auto x) {
-    for (Index k = 0; k < request.dimension; ++k, x += request.delay * series.stride)
-      for (Index line = 0; line < table.pitch; line += LANES_OF<Real>) {
-        store(table.state(k, false) + line, gather<Real>(x, series.stride, &taps.early[line], frame, frame.origin));
-        store(table.state(k, true) + line, gather<Real>(x, series.stride, &taps.late[line], frame, frame.origin));
+template <class Real, class Sample>
+KERNEL void fill_angles(const Sample* samples, Index stride, const Scaling scaling,
+                        const Taps<Real>& taps, const KernelConfig& config,
+                        const LineTable<Real> table) {
+  // 1 - cos² cancels near the extremes. (1 + cos)(1 - cos), each measured from its end, does not.
+  const double scaled_low = scaling.low * scaling.scale;
+  const double scaled_high = scaling.high * scaling.scale;
+  const double sample_width = config.sample_high - config.sample_low;
+  const Doubles slope = broadcast(scaling.is_constant() ? 0 : sample_width / scaling.span);
+  const double top = scaling.is_constant() ? config.sample_low : config.sample_high;
+  const Doubles least_plus = broadcast(scaling.is_valid ? 1 + config.sample_low : NAN);
+  const Doubles least_minus = broadcast(1 - top);
+
+  struct Angles {
+    Doubles cos;
+    Doubles sin;
+  };
+  const auto angles_at = [&](const Index* times) {
+    const Doubles scaled = gather_scaled(samples, stride, times, scaling);
+    const Doubles one_plus_cos = multiply_add(scaled - scaled_low, slope, least_plus);
+    const Doubles one_minus_cos = multiply_add(scaled_high - scaled, slope, least_minus);
+    return Angles{(one_plus_cos - one_minus_cos) / 2, square_root(one_plus_cos * one_minus_cos)};
+  };
+
+  using Weights = Vector<Real, LANES<double>>;
+  for (Index line = 0; line < table.lines; line += LANES<double>) {
+    const Angles early = angles_at(&taps.early[line]);
+    const Angles late = angles_at(&taps.late[line]);
+    const Doubles weight = __builtin_convertvector(load_as<Weights>(&taps.weight[line]), Doubles);
+    store_rounded(table.cos() + line, interpolate(early.cos, late.cos, weight));
+    store_rounded(table.sin() + line, interpolate(early.sin, late.sin, weight));
+  }
+}
+
+template <class Real, class Sample>
+KERNEL void fill_states(const Sample* samples, Index stride, const Scaling scaling,
+                        const Taps<Real>& taps, const KernelConfig& config,
+                        const LineTable<Real> table) {
+  for (Index line = 0; line < table.lines; line += LANES<Real>) {
+    store(table[line].weight(), load(&taps.weight[line]));
+  }
+  const Index component_stride = config.time_delay * stride;
+  for (const bool late : {false, true}) {
+    const Index* times = late ? taps.late.data() : taps.early.data();
+    for (Index line = 0; line < table.lines; line += LANES<double>) {
+      Index offsets[LANES<double>];
+      for (int lane = 0; lane < LANES<double>; ++lane) {
+        offsets[lane] = times[line + lane] * stride;
       }
-  });
+      for (Index k = 0; k < table.dimension; ++k) {
+        const Doubles scaled = gather_scaled(samples + k * component_stride, 1, offsets, scaling);
+        store_rounded(table[line].state(k, late), scaled - scaling.origin);
+      }
+    }
+  }
 }
 
 // Fills tables, and keeps what one series can leave to the next.
 template <class Real>
-class Tabulator {
-  Selector selector;
-
-  void fill_recurrence(const Series& series, const Frame& frame, const Request& request, Table<Real>& table,
-                       int threads) {
-    state_taps.fit(series.length, request.reach(), request);
-    tabulate_states(series, frame, state_taps, request, table);
-    table.blends = state_taps.blends;
-    if (request.binary()) {
-      double limit =
-          request.rule == FIXED ? request.level * frame.scale : selector.threshold(series, frame, request, threads);
-      limit = limit * (1 + TIE_SHARE) + (series.wide && frame.scale <= WIDE_SCALE ? WIDE_TIE_SHARE : 0);
-      table.limit = Real(request.norm == L2 ? limit * limit : limit);
-      table.gain = 1;
-    } else {
-      const double m = double(request.dimension), diameter = request.norm == L1   ? m
-                                                             : request.norm == L2 ? std::sqrt(m)
-                                                                                  : 1;
-      table.gain = frame.scale == 0 ? 0 : Real(1 / (request.rule == RAW ? frame.scale : frame.span * diameter));
-    }
-    if (frame.bad) table.gain = NAN;
-  }
-
+class TableBuilder {
  public:
-  Taps<Real> sample_taps, state_taps;
+  Taps<Real> angle_taps;
+  Taps<Real> state_taps;
 
-  Frame fill(const Series& angular, const Series& embedded, const Request& request, Table<Real>& table, int threads) {
-    const Frame frame(angular, threads);
-    if (request.gasf >= 0 || request.gadf >= 0) {
-      sample_taps.fit(angular.length, 0, request);
-      tabulate_angles(angular, frame, sample_taps, request, table);
+  // The two series differ only after PAA, which shortens them to different lengths.
+  Scaling build(const Series& for_angles, const Series& for_states, const KernelConfig& config,
+                LineTable<Real>& table, int threads) {
+    const Scaling scaling(for_angles, threads);
+    if (config.has_angles()) {
+      angle_taps.update(for_angles.length, 0, config);
+      for_angles.dispatch([&](auto samples) {
+        fill_angles(samples, for_angles.stride, scaling, angle_taps, config, table);
+      });
     }
-    if (request.rp >= 0)
-      fill_recurrence(embedded, embedded.data == angular.data ? frame : Frame(embedded, threads), request, table,
-                      threads);
-    return frame;
+    if (config.has_recurrence()) {
+      const bool is_shared = for_states.data == for_angles.data;
+      const Scaling state_scaling = is_shared ? scaling : Scaling(for_states, threads);
+      build_recurrence(for_states, state_scaling, config, table, threads);
+    }
+    return scaling;
   }
+
+ private:
+  void build_recurrence(const Series& series, const Scaling& scaling, const KernelConfig& config,
+                        LineTable<Real>& table, int threads) {
+    state_taps.update(series.length, config.embedding_span(), config);
+    series.dispatch([&](auto samples) {
+      fill_states(samples, series.stride, scaling, state_taps, config, table);
+    });
+    table.interpolates = state_taps.interpolates;
+    table.is_binary = config.is_binary();
+    table.gain = Real(gain(scaling, config));
+    if (config.is_binary()) {
+      table.threshold = Real(reduced_threshold(series, scaling, config, threads));
+    }
+  }
+
+  static double gain(const Scaling& scaling, const KernelConfig& config) {
+    if (!scaling.is_valid) {
+      return NAN;
+    }
+    if (config.is_binary()) {
+      return 1;
+    }
+    if (scaling.is_constant()) {
+      return 0;
+    }
+    if (config.rule == Rule::RAW) {
+      return 1 / scaling.scale;
+    }
+    // The largest distance that two states could have.
+    switch (config.norm) {
+      case Norm::L1:
+        return 1 / (scaling.span * double(config.dimension));
+      case Norm::L2:
+        return 1 / (scaling.span * std::sqrt(double(config.dimension)));
+      default:
+        return 1 / scaling.span;
+    }
+  }
+
+  double reduced_threshold(const Series& series, const Scaling& scaling, const KernelConfig& config,
+                           int threads) {
+    double threshold = config.threshold * scaling.scale;
+    if (config.searches_threshold()) {
+      threshold = threshold_finder.find(series, scaling, config, threads);
+    }
+    threshold *= 1 + TIE_SHARE;
+    if (series.is_float64 && scaling.scale <= WIDE_SCALE) {
+      threshold += WIDE_TIE_SHARE;
+    }
+    return config.norm == Norm::L2 ? threshold * threshold : threshold;
+  }
+
+  ThresholdFinder threshold_finder;
 };

@@ -1,0 +1,72 @@
+// Piecewise aggregate approximation: the means of consecutive windows.
+#pragma once
+
+#include "series.h"
+
+// The windows' bounds are numpy.linspace's, rounded down.
+class Windows {
+ public:
+  Windows(Index length, Index count)
+      : length(length), count(count), step(double(length) / double(count)) {}
+
+  Index begin(Index window) const { return window == count ? length : Index(window * step); }
+  Index end(Index window) const { return begin(window + 1); }
+
+ private:
+  const Index length;
+  const Index count;
+  const double step;
+};
+
+// The sum of `samples - origin` over [begin, end).
+template <class Sample>
+inline double sum_from_origin(const Sample* samples, Index stride, Index begin, Index end,
+                              double origin) {
+  constexpr int ACCUMULATORS = 16;
+  double sum = 0;
+  Index t = begin;
+  if (stride == 1 && end - begin >= ACCUMULATORS) {
+    double partial_sums[ACCUMULATORS] = {};
+    for (; t + ACCUMULATORS <= end; t += ACCUMULATORS) {
+      for (int k = 0; k < ACCUMULATORS; ++k) {
+        partial_sums[k] += samples[t + k] - origin;
+      }
+    }
+    for (const double partial_sum : partial_sums) {
+      sum += partial_sum;
+    }
+  }
+  for (; t < end; ++t) {
+    sum += samples[t * stride] - origin;
+  }
+  return sum;
+}
+
+KERNEL static void window_means(const Series& series, double origin, const Windows& windows,
+                                Index first_window, Index end_window, double* means) {
+  series.dispatch([&](auto samples) {
+    for (Index window = first_window; window < end_window; ++window) {
+      const Index begin = windows.begin(window);
+      const Index end = windows.end(window);
+      const double sum = sum_from_origin(samples, series.stride, begin, end, origin);
+      means[window] = series.has_valid_length ? sum / double(end - begin) : NAN;
+    }
+  });
+}
+
+// Writes `count` means for each series, measured from that series' origin.
+inline void paa(const Batch& batch, const double* origins, Index count, double* means,
+                int threads) {
+  const double work = batch.length / 2.0 + 4.0 * count;
+  parallel_items(batch.series_count(), work, threads, [&](Index begin, Index end, int threads) {
+    const int parts = useful_threads(work, threads);
+    for (Index index = begin; index < end; ++index) {
+      const Series series = batch[index];
+      const Windows windows(series.length, count);
+      double* own_means = means + index * count;
+      parallel_for(count, parts, [&](int, Index first_window, Index end_window) {
+        window_means(series, origins[index], windows, first_window, end_window, own_means);
+      });
+    }
+  });
+}
