@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common.pages import DOCS, read_results, rough, table
-from benchmarks.transforms import PEERS
+from benchmarks.transforms import PEERS, PYTS, RESIZE_FIRST_COMPILED
 from benchmarks.transforms.report import median_seconds, times_ours
 
 PEER_TITLES = ["pyts", "Textbook", "compiled", "Resize-first", "compiled"]
@@ -26,3 +26,18 @@ def tables() -> dict[Path, dict[str, str]]:
         f"Machine: {results['machine']}."
     )
     return {DOCS / "speed.md": {"transforms": f"{speeds}\n\n{note}"}}
+
+
+def headlines() -> list[str]:
+    # The cases of `fuse` are named by their shape, and those of other transforms by a word.
+    rows = [row for row in read_results("transform_speed.cpu")["rows"] if row["case"][0] == "("]
+
+    def speed_ups(peer: str) -> str:
+        ratios = [times_ours(row, peer) for row in rows if peer in row["seconds"]]
+        return f"{rough(min(ratios))} to {rough(max(ratios))}"
+
+    return [
+        f"On a CPU, `fuse` runs {speed_ups(PYTS)} times as fast as pyts, and "
+        f"{speed_ups(RESIZE_FIRST_COMPILED)} times as fast as the same method under "
+        "`torch.compile` ([speed](docs/speed.md))."
+    ]

@@ -23,7 +23,7 @@ class Layout(NamedTuple):
         values, lengths, bounds, min_length = series
         has_lengths = lengths is not None
         bound_count = 0 if bounds is None else bounds.numel() // 2
-        # Every call comes through here, and keywords would double its time.
+        # Every call comes through here, and passing these by keyword is slower.
         return cls(
             values.shape,
             values.stride(),

@@ -2,7 +2,7 @@
 
 `fused_kernel` does all the work for small images. The others are made in two launches:
 `table_kernel` and then `pixels_kernel`. The arguments from `size` to `level` are those of
-`table.Options`. They come one by one because that launches faster than a tuple.
+`table.Options`. They come one by one, since `do_not_specialize` works by an argument's name.
 """
 
 import triton.language as tl
