@@ -8,7 +8,13 @@ from benchmarks.common.pages import DOCS, read_results, rough, table
 def _blocks() -> dict[str, str]:
     results = read_results("training_speed.cpu")
     steps = (
-        [f"`{r['network']}`", r["size"], r["channels"], rough(r["ratio"]), f"{r['imaging_share']:.1%}"]
+        [
+            f"`{r['network']}`",
+            r["size"],
+            r["channels"],
+            rough(r["ratio"]),
+            f"{r['imaging_share']:.1%}",
+        ]
         for r in results["steps"]
     )
     whole = (
@@ -21,10 +27,23 @@ def _blocks() -> dict[str, str]:
     )
     return {
         "steps": table(
-            ["Network", "Size", "Channels", "Stock's time over `fit`'s", "`fuse`'s share of the step"], steps
+            [
+                "Network",
+                "Size",
+                "Channels",
+                "Stock's time over `fit`'s",
+                "`fuse`'s share of the step",
+            ],
+            steps,
         ),
         "whole": table(
-            ["Series × channels × length", "Size", "The usual way's time over ours", "Peak MB, ours", "Peak MB, usual"],
+            [
+                "Series × channels × length",
+                "Size",
+                "The usual way's time over ours",
+                "Peak MB, ours",
+                "Peak MB, usual",
+            ],
             whole,
         ),
     }

@@ -1,4 +1,4 @@
-"""Training: the recipes, the step, the loop behind `fit`, and the faces for Lightning, which loads only for them."""
+"""Training of the networks. Lightning is imported only for `FusionModule` and its data module."""
 
 import lazy_loader
 

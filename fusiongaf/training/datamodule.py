@@ -8,9 +8,9 @@ import numpy as np
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
+from fusiongaf.checks import check_int
 from fusiongaf.data import Dataset, Split, encode_labels, hold_out
 from fusiongaf.training.batches import Batch, SeriesSet
-from fusiongaf.training.recipes import whole
 
 
 class FusionDataModule(LightningDataModule):
@@ -37,59 +37,88 @@ class FusionDataModule(LightningDataModule):
         num_workers: int = 0,
     ) -> None:
         super().__init__()
-        if not isinstance(dataset, Dataset | Split):
-            raise TypeError(f"dataset must be a Dataset or a Split(X, y), got {type(dataset).__name__}.")
-        train, self._test = (dataset, None) if isinstance(dataset, Split) else (dataset.train, dataset.test)
-        self.batch_size, self.num_workers = whole("batch_size", batch_size, 2), num_workers
+        if isinstance(dataset, Split):
+            dataset = Dataset(dataset)
+        if not isinstance(dataset, Dataset):
+            kind = type(dataset).__name__
+            raise TypeError(f"dataset must be a Dataset or a Split(X, y), got {kind}.")
+        train = dataset.train
+        self.batch_size = check_int("batch_size", batch_size, minimum=2)
+        self.num_workers = num_workers
         self.classes: np.ndarray = encode_labels(train.y)[0]
-        self.channels, self.n_channels, self.n_classes = train.channels, train.shape[1], len(self.classes)
-        self._validation = validation if isinstance(validation, Split) else None
-        if self._validation is None and validation:
-            parts = hold_out(train, validation, random_state=whole("random_state", random_state, 0))  # type: ignore[arg-type]
-            train, self._validation = train[parts.train], train[parts.test]
-        self._train = self._labelled(train)
+        self.channels = train.channels
+        self.n_channels = train.shape[1]
+        self.n_classes = len(self.classes)
+
+        self._validation: Split | None = None
+        if isinstance(validation, Split):
+            self._validation = validation
+        elif validation:
+            seed = check_int("random_state", random_state, minimum=0)
+            parts = hold_out(train, validation, random_state=seed)
+            self._validation = train[parts.test]
+            train = train[parts.train]
+        self._train = self._labelled_set(train)
+        self._test = dataset.test
         self.length = self._train.typical_length
 
     def train_dataloader(self) -> DataLoader:
-        each = math.ceil(len(self._train) / (self.trainer.world_size if self.trainer else 1))
+        processes = self.trainer.world_size if self.trainer else 1
+        per_process = math.ceil(len(self._train) / processes)
         # A last batch of one series would break batch norm.
-        return self._loader(self._train, shuffle=True, drop_last=each > 1 and each % self.batch_size == 1)
+        drop_last = per_process > 1 and per_process % self.batch_size == 1
+        return self._loader(self._train, shuffle=True, drop_last=drop_last)
 
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
-        return [] if self._validation is None else self._scoring(self._validation)
+        if self._validation is None:
+            return []
+        return self._evaluation_loader(self._validation)
 
     def test_dataloader(self) -> DataLoader:
-        return self._scoring(self._test_split())
+        return self._evaluation_loader(self._test_split())
 
     def predict_dataloader(self) -> DataLoader:
         return self._loader(SeriesSet(self._test_split().with_channels(self.channels)))
 
     def _test_split(self) -> Split:
         if self._test is None:
-            raise ValueError("the data has no test split. Score the held-out series with trainer.validate.")
+            raise ValueError(
+                "the data has no test split. Score the held-out series with trainer.validate."
+            )
         return self._test
 
-    def _labelled(self, split: Split) -> SeriesSet:
-        return SeriesSet(split.with_channels(self.channels), encode_labels(split.y, self.classes)[1])
+    def _labelled_set(self, split: Split) -> SeriesSet:
+        _, codes = encode_labels(split.y, self.classes)
+        return SeriesSet(split.with_channels(self.channels), codes)
 
-    def _scoring(self, split: Split) -> DataLoader:
-        series = self._labelled(split)
-        processes, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-        return self._loader(series, sampler=_EachOnce(series, processes, rank, shuffle=False))  # type: ignore[arg-type]
+    def _evaluation_loader(self, split: Split) -> DataLoader:
+        series: Any = self._labelled_set(split)
+        sampler = _PaddingSampler(
+            series,
+            num_replicas=self.trainer.world_size if self.trainer else 1,
+            rank=self.trainer.global_rank if self.trainer else 0,
+            shuffle=False,
+        )
+        return self._loader(series, sampler=sampler)
 
     def _loader(self, series: Any, **options: Any) -> DataLoader:
         return DataLoader(
-            series, batch_size=self.batch_size, collate_fn=_as_gathered, num_workers=self.num_workers, **options
+            series,
+            batch_size=self.batch_size,
+            collate_fn=_already_collated,
+            num_workers=self.num_workers,
+            **options,
         )
 
 
-def _as_gathered(batch: Any) -> Batch:
+def _already_collated(batch: Any) -> Batch:
     return batch
 
 
-class _EachOnce(DistributedSampler[int]):
-    """Evens out the processes with fillers, where its parent would repeat series and so count them twice."""
+class _PaddingSampler(DistributedSampler[int]):
+    """Evens out the processes with row −1. Its parent repeats series, which would count twice."""
 
     def __iter__(self) -> Iterator[int]:
         count = len(self.dataset)  # type: ignore[arg-type]
-        return (row if row < count else -1 for row in range(self.rank, self.total_size, self.num_replicas))
+        for row in range(self.rank, self.total_size, self.num_replicas):
+            yield row if row < count else -1

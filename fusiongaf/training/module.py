@@ -1,6 +1,7 @@
 """The fusion networks as a LightningModule, for a Trainer of the user's own."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import asdict
 from typing import Any
@@ -11,25 +12,37 @@ from torch import Tensor
 from torch.nn.functional import nll_loss
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, IterableDataset
 from torchmetrics import MeanMetric, MetricCollection, classification
 
-from fusiongaf.training.batches import Batch
-from fusiongaf.training.model import SeriesNetwork, diverged
-from fusiongaf.training.recipes import settle
+from fusiongaf.checks import must_be
+from fusiongaf.training.batches import NO_LABEL, Batch
+from fusiongaf.training.checkpoint import stored_config
+from fusiongaf.training.config import resolve_config
+from fusiongaf.training.model import SeriesNetwork, divergence_error
+from fusiongaf.training.preparation import (
+    BATCH_NORM_BATCHES,
+    SHORT_RUN_STEPS,
+    prepare_network,
+    update_batch_norm,
+)
 
 
 class FusionModule(LightningModule):
-    """Series in, log-probabilities out. A batch is `FusionDataModule`'s, `(x, y)` or `(x, y, lengths)`.
+    """Series in, log-probabilities out.
 
-    It logs `train_loss`; and `val_` or `test_` with `loss`, `accuracy` and `macro_f1`. `scores["val"]` and
-    `scores["test"]` hold the latest of those, with each class's `precision`, `recall` and `f1`, and `confusion`.
+    A batch is `FusionDataModule`'s, `(x, y)` or `(x, y, lengths)`.
+
+    It logs `train_loss`, and `loss`, `accuracy` and `macro_f1` after `val_` or `test_`.
+    `scores["val"]` and `scores["test"]` hold the latest of those, with each class's `precision`,
+    `recall` and `f1`, and `confusion`.
 
     Args:
         class_weight: One number for each class.
         optimizer: Makes the optimiser from the parameters, in place of the recipe's.
-        scheduler: Makes a scheduler, or Lightning's dict for one, from the optimiser, in place of the recipe's.
-        options: `FusionClassifier`'s, for the imaging and the recipe; and `length`, to fit the embedding to.
+        scheduler: Makes a scheduler, or Lightning's dict for one, from the optimiser.
+        options: `FusionClassifier`'s, for the imaging and the recipe; `length`, to fit the
+            embedding to; and `warp_share`, in place of the one that is measured.
     """
 
     def __init__(
@@ -47,17 +60,25 @@ class FusionModule(LightningModule):
         **options: Any,
     ) -> None:
         super().__init__()
-        setup = settle(network, n_channels, n_classes, size, recipe, **options)
-        # Plain values, so that a checkpoint loads with weights_only=True; it then has no need of pretrained weights.
-        self.save_hyperparameters(asdict(setup))
-        self.model = SeriesNetwork(setup, os.fspath(pretrained) if isinstance(pretrained, os.PathLike) else pretrained)
+        config = resolve_config(
+            network, n_channels=n_channels, n_classes=n_classes, size=size, recipe=recipe, **options
+        )
+        # Plain values, so that a checkpoint loads with weights_only=True.
+        self.save_hyperparameters(asdict(config))
+        if isinstance(pretrained, os.PathLike):
+            pretrained = os.fspath(pretrained)
+        self.model = SeriesNetwork(config, pretrained)
         if class_weight is not None:
             if len(class_weight) != n_classes:
-                raise ValueError(f"class_weight needs {n_classes} numbers, one for each class; got {class_weight!r}.")
+                expected = f"{n_classes} numbers, one for each class"
+                raise ValueError(must_be("class_weight", expected, class_weight))
             self.model.class_weight.copy_(torch.as_tensor(class_weight))
-        self.make_optimizer, self.make_scheduler = optimizer or setup.optimizer, scheduler
-        self.metrics, self.mean_loss = _metrics(setup.n_classes), MeanMetric(nan_strategy="error")
+        self.make_optimizer = optimizer or config.make_optimizer
+        self.make_scheduler = scheduler
+        self.metrics = _make_metrics(config.n_classes)
+        self.mean_loss = MeanMetric(nan_strategy="error")
         self.scores: dict[str, dict[str, Tensor]] = {}
+        self._recent_batches: deque[Batch] = deque(maxlen=BATCH_NORM_BATCHES)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         return self.model(x, lengths)
@@ -66,52 +87,86 @@ class FusionModule(LightningModule):
         return self.model.loss(Batch(*batch))
 
     def calibrate(self, x: Tensor, y: Tensor, lengths: Tensor | None = None) -> None:
-        """Learn the input statistics from these training series. `fit` does so itself for a map-style data set."""
-        self.model.calibrate(lambda rows: Batch(*(part[rows] for part in Batch(x, y, lengths))), len(x))
+        """Measure these training series. `fit` does so itself for a map-style data set."""
+
+        def take(rows: Tensor) -> Batch:
+            return Batch(*(part[rows] for part in Batch(x, y, lengths)))
+
+        self._prepare(take, len(x))
+
+    def _prepare(self, take: Callable[[Tensor], Batch], count: int) -> None:
+        prepare_network(self.model, take, count)
+        self.hparams.update(asdict(self.model.config))
 
     def on_train_start(self) -> None:
         if self.model.calibrated:
             return
-        loader = self.trainer.train_dataloader
-        if not (isinstance(loader, DataLoader) and loader.batch_sampler is not None and _indexed(loader.dataset)):
-            raise ValueError("these training data cannot be sampled by position: call module.calibrate(x, y) first.")
+        loader: Any = self.trainer.train_dataloader
+        if not _is_indexable(loader):
+            raise ValueError(
+                "these training data cannot be sampled by position: "
+                "call module.calibrate(x, y) first."
+            )
 
         def take(rows: Tensor) -> Batch:
-            (batch,) = DataLoader(loader.dataset, batch_sampler=[rows.tolist()], collate_fn=loader.collate_fn)
+            (batch,) = DataLoader(
+                loader.dataset, batch_sampler=[rows.tolist()], collate_fn=loader.collate_fn
+            )
             return Batch(*batch)
 
-        self.model.calibrate(take, len(loader.dataset))  # type: ignore[arg-type]
+        self._prepare(take, len(loader.dataset))
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         batch = Batch(*batch)
         loss = self.loss(batch)
         if not loss.isfinite():
-            raise diverged(self.global_step + 1)
+            raise divergence_error(self.global_step + 1)
         self.log("train_loss", loss, prog_bar=True, batch_size=len(batch.x))
+        if self.global_step < SHORT_RUN_STEPS:
+            self._recent_batches.append(batch)
+        else:
+            self._recent_batches.clear()
         return loss
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        # This comes before the last validation, and before the checkpoint that follows it.
+        is_short_run = self.global_step < SHORT_RUN_STEPS
+        if is_short_run and self.global_step == self.trainer.estimated_stepping_batches:
+            self._update_batch_norm()
+
+    def on_train_end(self) -> None:
+        self._update_batch_norm()  # for a run that stopped early
+
+    def _update_batch_norm(self) -> None:
+        if self._recent_batches:
+            update_batch_norm(self.model, self._recent_batches, self.global_step)
+            self._recent_batches.clear()
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         batch = Batch(*batch)
-        logs = self(batch.x, batch.lengths)
-        self.metrics.update(logs.argmax(1), batch.y)
-        self.mean_loss.update(nll_loss(logs, batch.y, reduction="none", ignore_index=-1), batch.y >= 0)
+        log_proba = self(batch.x, batch.lengths)
+        self.metrics.update(log_proba.argmax(1), batch.y)
+        losses = nll_loss(log_proba, batch.y, reduction="none", ignore_index=NO_LABEL)
+        self.mean_loss.update(losses, weight=batch.y != NO_LABEL)
 
     def test_step(self, batch: Any, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
 
     def predict_step(self, batch: Any, batch_idx: int) -> Tensor:
         """Probabilities. The batch needs no labels."""
-        x, *rest = [batch] if isinstance(batch, Tensor) else batch
-        return self(x, *rest[1:]).exp()
+        parts = [batch] if isinstance(batch, Tensor) else list(batch)
+        lengths = parts[2] if len(parts) > 2 else None
+        return self(parts[0], lengths).exp()
 
     def on_validation_epoch_end(self) -> None:
-        self._publish("val")
+        self._log_scores("val")
 
     def on_test_epoch_end(self) -> None:
-        self._publish("test")
+        self._log_scores("test")
 
-    def _publish(self, stage: str) -> None:
-        scores = self.scores[stage] = self.metrics.compute() | {"loss": self.mean_loss.compute()}
+    def _log_scores(self, stage: str) -> None:
+        scores = self.metrics.compute() | {"loss": self.mean_loss.compute()}
+        self.scores[stage] = scores
         self.metrics.reset()
         self.mean_loss.reset()
         logged = {f"{stage}_{name}": scores[name] for name in ("loss", "accuracy", "macro_f1")}
@@ -121,28 +176,42 @@ class FusionModule(LightningModule):
         optimizer = self.make_optimizer(self.parameters())
         if self.make_scheduler:
             return {"optimizer": optimizer, "lr_scheduler": self.make_scheduler(optimizer)}
-        setup, steps = self.model.setup, self.trainer.estimated_stepping_batches
-        schedule = LambdaLR(optimizer, lambda step: setup.rate_share(step, steps))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        config = self.model.config
+        total_steps = self.trainer.estimated_stepping_batches
+        scheduler = LambdaLR(optimizer, lambda step: config.lr_factor(step, total_steps))
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # The checkpoint holds all weights, so loading it must not fetch pretrained ones.
         checkpoint["hyper_parameters"] = dict(self.hparams) | {"pretrained": False}
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        stored = stored_config(checkpoint["hyper_parameters"])
+        self.model.set_config(self.model.config.resumed_from(stored))
+        self.hparams.update(asdict(self.model.config))
 
-def _indexed(dataset: Any) -> bool:
-    return isinstance(dataset, Sized) and not isinstance(dataset, torch.utils.data.IterableDataset)
+
+def _is_indexable(loader: Any) -> bool:
+    if not isinstance(loader, DataLoader) or loader.batch_sampler is None:
+        return False
+    return isinstance(loader.dataset, Sized) and not isinstance(loader.dataset, IterableDataset)
 
 
-def _metrics(classes: int) -> MetricCollection:
-    common: dict[str, Any] = {"num_classes": classes, "ignore_index": -1, "validate_args": False}
-    return MetricCollection(
-        {
-            "accuracy": classification.MulticlassAccuracy(average="micro", **common),
-            "macro_f1": classification.MulticlassF1Score(average="macro", **common),
-            "precision": classification.MulticlassPrecision(average=None, **common),
-            "recall": classification.MulticlassRecall(average=None, **common),
-            "f1": classification.MulticlassF1Score(average=None, **common),
-            "confusion": classification.MulticlassConfusionMatrix(**common),
-        },
-        compute_groups=False,
-    )
+def _make_metrics(classes: int) -> MetricCollection:
+    common: dict[str, Any] = {
+        "num_classes": classes,
+        "ignore_index": NO_LABEL,
+        "validate_args": False,
+    }
+    metrics: dict[str, Any] = {
+        "accuracy": classification.MulticlassAccuracy(average="micro", **common),
+        "macro_f1": classification.MulticlassF1Score(average="macro", **common),
+        "precision": classification.MulticlassPrecision(average=None, **common),
+        "recall": classification.MulticlassRecall(average=None, **common),
+        "f1": classification.MulticlassF1Score(average=None, **common),
+        "confusion": classification.MulticlassConfusionMatrix(**common),
+    }
+    return MetricCollection(metrics, compute_groups=False)

@@ -11,25 +11,19 @@ import pytest
 import torch
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fusiongaf import Dataset, FusionClassifier, FusionModule, Split, load
+from fusiongaf import Dataset, FusionModule, Split, load
 from fusiongaf.data import motions, two_patterns
-from fusiongaf.data.options import Options
-from fusiongaf.data.windowing import Coded, cut
-from fusiongaf.training import loop
+from fusiongaf.training.trainer import Trainer
 from tests.imaging import oracle
-
-
-def small(**options):
-    defaults = {"network": "cnn", "size": 8, "epochs": 3, "random_state": 0, "device": "cpu"}
-    return FusionClassifier(**defaults | options)
+from tests.training.helpers import interrupted_after, small_classifier, spectra
 
 
 @pytest.fixture(scope="module")
 def fitted():
-    return small(epochs=10).fit(motions(64, 32))
+    return small_classifier(epochs=10).fit(motions(64, 32))
 
 
-@parametrize_with_checks([small(size=4, epochs=8, batch_size=100, learning_rate=0.01)])
+@parametrize_with_checks([small_classifier(size=4, epochs=8, batch_size=100, learning_rate=0.01)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -47,193 +41,282 @@ def test_scikit_learn_checks(estimator, check):
     ids=str,
 )
 def test_the_images_alone_are_learned(options):
-    classifier = small(**{"epochs": 12, "batch_size": 16, "levels": False} | options).fit(motions(64, 32))
+    common = {"epochs": 12, "batch_size": 16, "levels": False, "view": "whole"}
+    classifier = small_classifier(**common | options).fit(motions(64, 32))
     assert classifier.score(motions(40, 32, seed=1)) >= 0.85
+
+
+def test_markov_fields_are_learned_from_series_shorter_than_the_size():
+    options = {"fields": "mtf", "n_bins": 4, "strategy": "uniform", "size": 25, "levels": False}
+    classifier = small_classifier(epochs=10, **options).fit(motions(64, 24))
+    assert classifier.score(motions(40, 24, seed=1)) >= 0.85
 
 
 def test_a_newcomer_s_arguments_work_or_say_what_would(fitted):
     split = motions(8, 32)
     assert fitted.score(Dataset(split)) == fitted.score(split)
-    for X, advice in ((Dataset(split, split), r"\.train or"), (None, "hold_out"), ("new.csv", "fusiongaf.load")):
+    mistakes = [
+        (Dataset(split, split), r"\.train or"),
+        (None, "hold_out"),
+        ("new.csv", "fusiongaf.load"),
+    ]
+    for X, advice in mistakes:
         with pytest.raises(ValueError, match=advice):
             fitted.predict(X)
 
 
-def test_the_warp_is_weakened_where_it_would_drown_the_classes():
-    def spectra(seed):
-        y, random = np.arange(40) % 2, np.random.default_rng(seed)
-        peaks = np.sin(np.linspace(0, 12, 100) + 0.08 * y[:, None]) + random.normal(0, 0.005, (40, 100))
-        return Split(peaks[:, None], y)
+def test_the_warp_is_weakened_where_it_would_hide_the_classes():
+    options = {"size": 16, "epochs": 40, "levels": False}
+    weakened = small_classifier(**options).fit(spectra(0))
+    full = small_classifier(augment=1, **options).fit(spectra(0))
+    assert weakened.setup_.warp_share < 0.1
+    assert full.setup_.warp_share == 1
+    assert weakened.score(spectra(1)) == 1
+    assert full.history_["loss"][-1] > 2 * weakened.history_["loss"][-1]
+    assert small_classifier(epochs=1).fit(two_patterns(40)).setup_.warp_share == 1
 
-    weakened, full = (small(size=16, epochs=40, augment=augment, levels=False).fit(spectra(0)) for augment in (None, 1))
-    assert weakened.setup_.warp_share < 0.1 and full.setup_.warp_share == 1
-    assert weakened.score(spectra(1)) == 1 and full.history_["loss"][-1] > 2 * weakened.history_["loss"][-1]
-    assert small(epochs=1).fit(two_patterns(40)).setup_.warp_share == 1
+
+def test_real_spectra_that_are_nearly_alike_are_told_apart(ucr):
+    wine = load(ucr / "Wine.zip").train
+    classifier = small_classifier(size=32, epochs=150).fit(wine[::2])
+    assert classifier.setup_.center_images
+    assert classifier.score(wine[1::2]) > 0.75
 
 
-def test_the_network_gets_the_textbook_images():
+@pytest.mark.parametrize("options", [{}, {"norm": "l1", "normalize": False}], ids=str)
+def test_the_network_gets_the_textbook_images(options):
     split = two_patterns(8, 40)
-    classifier, seen = small(recipe="paper", size=12).fit(split), []
-    classifier.network_.network.register_forward_pre_hook(lambda network, inputs: seen.append(inputs[0]))
+    classifier = small_classifier(recipe="paper", size=12, **options).fit(split)
+    seen = []
+    network = classifier.network_.network
+    network.register_forward_pre_hook(lambda network, inputs: seen.append(inputs[0]))
     classifier.predict(split)
-    oracle.assert_matches(seen[0], torch.from_numpy(split.X), 12)
+    oracle.assert_matches(seen[0], torch.from_numpy(split.X), 12, **options)
 
 
-def noise(count, seed):
-    return np.random.default_rng(seed).normal(size=(count, 64)), np.arange(count)[:, None] % 3
+@pytest.mark.parametrize("has_instructions", [True, False])
+def test_training_is_in_bfloat16_where_the_cpu_has_it(has_instructions, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_instructions})
+    dtypes = []
+
+    def record(layer, inputs, output):
+        if isinstance(layer, torch.nn.Conv2d):
+            dtypes.append(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(record):
+        small_classifier(view="whole").fit(motions(8, 32)).predict(motions(8, 32))
+    assert dtypes[0] == (torch.bfloat16 if has_instructions else torch.float32)
+    assert dtypes[-1] == torch.float32
 
 
-def waves(count, seed):
-    """Shapes, under levels and amplitudes that mean nothing."""
-    (wobble, kinds), draw = noise(count, seed), np.random.default_rng(seed)
-    shapes = np.sin(2 * np.pi * (np.linspace(0, 1, 64) * (1 + kinds) + draw.random((count, 1)))) + 0.3 * wobble
+def test_a_backbone_s_gradients_are_right_on_feature_maps_of_one_pixel():
+    """With one pixel to see, a 3 × 3 kernel's outer weights meet only padding, and stay put."""
+    options = {"network": "test_resnet", "pretrained": False, "weight_decay": 0, "view": "whole"}
+    kernels = []
+    for epochs in (1, 3):
+        classifier = small_classifier(epochs=epochs, **options).fit(motions(8, 32))
+        kernels.append(classifier.network_.network[0].layer4[0].conv1.weight)
+    assert torch.equal(kernels[0][..., 0, :], kernels[1][..., 0, :])
+    assert not torch.equal(kernels[0][..., 1, 1], kernels[1][..., 1, 1])
+
+
+def by_level(noise, kinds):
+    return noise + kinds - 1
+
+
+def by_amplitude(noise, kinds):
+    return noise * np.array([1e-3, 2e-3, 1])[kinds] + 101325
+
+
+def by_distance_from_zero(noise, kinds):
+    return noise + np.array([0, 3, 9])[kinds] * np.sign(noise[:, :1])
+
+
+def by_constant(noise, kinds):
+    return 0 * noise + kinds
+
+
+def by_switching(noise, kinds):
+    return (np.arange(64) // np.array([32, 32, 16])[kinds] + kinds) % 2.0
+
+
+def by_shape(noise, kinds):
+    """Waves, under levels and amplitudes that mean nothing."""
+    count = len(noise)
+    draw = np.random.default_rng(count)
+    turns = np.linspace(0, 1, 64) * (1 + kinds) + draw.random((count, 1))
+    shapes = np.sin(2 * np.pi * turns) + 0.3 * noise
     return shapes * 10 ** draw.uniform(-2, 2, (count, 1)) + draw.normal(0, 100, (count, 1))
 
 
 @pytest.mark.parametrize(
-    "make",
-    [
-        lambda x, kinds: x + kinds - 1,
-        lambda x, kinds: x * np.array([1e-3, 2e-3, 1])[kinds] + 101325,
-        lambda x, kinds: x + np.array([0, 3, 9])[kinds] * np.sign(x[:, :1]),
-        lambda x, kinds: 0 * x + kinds,
-        lambda x, kinds: (np.arange(64) // np.array([32, 32, 16])[kinds] + kinds) % 2.0,
-        lambda x, kinds: waves(len(x), len(x)),
-    ],
-    ids=["level", "amplitude", "either side", "constant", "switch", "shape"],
+    "make", [by_level, by_amplitude, by_distance_from_zero, by_constant, by_switching, by_shape]
 )
-def test_defaults_see_level_amplitude_and_shape_despite_a_stray_value(make):
-    (x, kinds), (new, new_kinds) = noise(60, 0), noise(150, 1)
-    X = make(x, kinds)
+def test_defaults_see_level_amplitude_and_shape_despite_an_outlier(make):
+    def labelled(count, seed):
+        y = np.arange(count) % 3
+        noise = np.random.default_rng(seed).normal(size=(count, 64))
+        return make(noise, y[:, None]), y
+
+    X, y = labelled(60, seed=0)
     X[0, 7] = -9999
-    assert small(size=16, epochs=30).fit(X, kinds[:, 0]).score(make(new, new_kinds), new_kinds[:, 0]) >= 0.9
+    classifier = small_classifier(size=16, epochs=30).fit(X, y)
+    assert classifier.score(*labelled(150, seed=1)) >= 0.9
 
 
 @pytest.mark.parametrize("network", ["cnn", "inception-time"])
-def test_a_series_result_does_not_depend_on_its_company(network):
-    series = [row[:, :length].copy() for row, length in zip(motions(6, 32).X, [32, 1, 2, 9, 20, 31], strict=True)]
+def test_a_series_result_does_not_depend_on_the_rest_of_its_batch(network):
+    lengths = [32, 1, 2, 9, 20, 31]
+    series = [x[:, :length].copy() for x, length in zip(motions(6, 32).X, lengths, strict=True)]
     series[4][1, 3:6] = np.nan
-    classifier = small(network=network).fit(series, [0, 0, 1, 1, 1, 2])
+    classifier = small_classifier(network=network).fit(series, [0, 0, 1, 1, 1, 2])
     alone = np.concatenate([classifier.predict_proba([one]) for one in series])
     np.testing.assert_allclose(classifier.predict_proba(series), alone, atol=1e-5)
 
 
-def test_class_weights_move_the_doubtful_series():
-    X, y = np.zeros((40, 16)), np.array(["common"] * 36 + ["rare"] * 4)
-    weights = (None, "balanced", {"rare": 81})
-    rare = [
-        small(class_weight=weight, epochs=60, learning_rate=0.01, batch_size=40).fit(X, y).predict_proba(X[:1])[0, 1]
-        for weight in weights
-    ]
-    np.testing.assert_allclose(rare, 0.05 + 0.9 * np.array([0.1, 0.5, 0.9]), atol=0.06)  # with label smoothing
+@pytest.mark.parametrize(
+    ("class_weight", "rare_share"), [(None, 0.1), ("balanced", 0.5), ({"rare": 81}, 0.9)], ids=str
+)
+def test_class_weights_move_the_doubtful_series(class_weight, rare_share):
+    X = np.zeros((40, 16))
+    y = np.array(["common"] * 36 + ["rare"] * 4)
+    classifier = small_classifier(
+        class_weight=class_weight, epochs=60, learning_rate=0.01, batch_size=40
+    )
+    with_label_smoothing = 0.05 + 0.9 * rare_share
+    found = classifier.fit(X, y).predict_proba(X[:1])[0, 1]
+    assert found == pytest.approx(with_label_smoothing, abs=0.06)
 
 
 def test_learned_weights_favour_the_channel_that_matters(fitted):
     split = two_patterns(128, 32)
     X = np.concatenate([np.random.default_rng(0).normal(size=split.shape), split.X], axis=1)
-    weights = small(size=16, epochs=20, weigh_channels=True).fit(X, split.y).channel_weights_
-    assert weights.shape == (2, 3) and weights.sum() == pytest.approx(1)
+    classifier = small_classifier(size=16, epochs=20, weigh_channels=True).fit(X, split.y)
+    weights = classifier.channel_weights_
+    assert weights.shape == (2, 3)
+    assert weights.sum() == pytest.approx(1)
     assert weights[1].sum() > weights[0].sum()
+    assert list(classifier.run_summary().metrics["channel_weights"]) == classifier.channels_
     assert fitted.channel_weights_ is None
 
 
 def test_a_validation_set_is_scored_and_changes_nothing(fitted):
     new = motions(20, 32, seed=1)
-    watched = small(epochs=10).fit(motions(64, 32), validation=new.with_channels(["z", "y", "x"]))
+    watched = small_classifier(epochs=10)
+    watched.fit(motions(64, 32), validation=new.with_channels(["z", "y", "x"]))
     np.testing.assert_array_equal(watched.predict_proba(new), fitted.predict_proba(new))
     assert watched.history_["validation_accuracy"][-1] == pytest.approx(fitted.score(new))
-    assert not np.array_equal(
-        small(epochs=10, random_state=1).fit(motions(64, 32)).predict_proba(new), fitted.predict_proba(new)
-    )
+
+
+def test_another_seed_gives_another_model(fitted):
+    split = motions(64, 32)
+    other = small_classifier(epochs=10, random_state=1).fit(split)
+    assert not np.array_equal(other.predict_proba(split), fitted.predict_proba(split))
+
+
+def global_state():
+    _, numpy_keys, numpy_position, *_ = np.random.get_state()
+    return [
+        torch.get_rng_state().tolist(),
+        numpy_keys.tolist(),
+        numpy_position,
+        random.getstate(),
+        torch.backends.cudnn.benchmark,
+        torch.backends.cuda.cudnn_sdp_enabled(),
+        torch.get_num_threads(),
+        dict(os.environ),
+        signal.getsignal(signal.SIGINT),
+        logging.root.manager.disable,
+    ]
 
 
 def test_fit_leaves_no_trace(tmp_path, monkeypatch, capfd):
-    def state():
-        streams = (
-            torch.get_rng_state().tolist(),
-            np.random.get_state()[1].tolist(),
-            np.random.get_state()[2],
-            random.getstate(),
-        )
-        flags = torch.backends.cudnn.benchmark, torch.backends.cuda.cudnn_sdp_enabled(), torch.get_num_threads()
-        return streams, flags, dict(os.environ), signal.getsignal(signal.SIGINT), logging.root.manager.disable
-
     monkeypatch.chdir(tmp_path)
-    small().fit(motions(8, 32))  # imports
-    before = state()
+    small_classifier().fit(motions(8, 32))  # does the imports
+    before = global_state()
     with warnings.catch_warnings(action="error"), torch.no_grad():
-        small(network="cnn-mha", random_state=None).fit(motions(8, 32)).explain(motions(2, 32))
-    assert state() == before
-    assert capfd.readouterr() == ("", "") and not any(tmp_path.iterdir())
-
-
-def interrupted(classifier, path, split):
-    """Stops in the middle of the third epoch."""
-    with (
-        mock.patch.object(loop, "_SAVE_EVERY", -1e9),
-        mock.patch.object(loop.Fit, "_validate", side_effect=[None] * 5 + [KeyboardInterrupt]),
-        pytest.raises(KeyboardInterrupt),
-    ):
-        classifier.fit(split, checkpoint=path)
+        classifier = small_classifier(network="cnn-mha", random_state=None).fit(motions(8, 32))
+        classifier.explain(motions(2, 32))
+    assert global_state() == before
+    assert capfd.readouterr() == ("", "")
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(fitted, tmp_path):
-    path, classifier, split = tmp_path / "run.ckpt", small(epochs=10), motions(64, 32)
-    interrupted(classifier, path, split)
+    path = tmp_path / "run.ckpt"
+    split = motions(64, 32)
+    classifier = small_classifier(epochs=10)
+    with interrupted_after(5):
+        classifier.fit(split, checkpoint=path)
     assert not hasattr(classifier, "classes_")
-    assert FusionModule.load_from_checkpoint(path, weights_only=True).model.setup == fitted.setup_
-    for other, data in ((small(epochs=11), split), (classifier, motions(64, 32, seed=1))):
+    assert FusionModule.load_from_checkpoint(path, weights_only=True).model.config == fitted.setup_
+
+    other_runs = [
+        (small_classifier(epochs=11), split),
+        (small_classifier(epochs=10, learning_rate=0.1), split),
+        (classifier, motions(64, 32, seed=1)),
+    ]
+    for other, data in other_runs:
         with pytest.raises(ValueError, match="other data or settings"):
             other.fit(data, checkpoint=path)
-    with mock.patch.object(loop.Fit, "step", autospec=True, side_effect=loop.Fit.step) as step:
+
+    train_step = Trainer.train_step
+    with mock.patch.object(Trainer, "train_step", autospec=True, side_effect=train_step) as spy:
         classifier.fit(split, checkpoint=path)
-    assert step.call_count == 15 and not any(tmp_path.iterdir())
-    torch.testing.assert_close(classifier.network_.state_dict(), fitted.network_.state_dict(), rtol=0, atol=0)
+    assert spy.call_count == 15
+    assert not any(tmp_path.iterdir())
+    weights = classifier.network_.state_dict()
+    torch.testing.assert_close(weights, fitted.network_.state_dict(), rtol=0, atol=0)
     np.testing.assert_array_equal(classifier.history_["loss"], fitted.history_["loss"])
 
 
 def test_a_damaged_checkpoint_says_so(tmp_path):
     path = tmp_path / "run.ckpt"
-    interrupted(small(), path, motions(64, 32))
+    with interrupted_after(1):
+        small_classifier().fit(motions(64, 32), checkpoint=path)
     damaged = bytearray(path.read_bytes())
     damaged[len(damaged) // 2] ^= 1
     path.write_bytes(damaged)
     with pytest.raises(ValueError, match="damaged"):
-        small().fit(motions(64, 32), checkpoint=path)
+        small_classifier().fit(motions(64, 32), checkpoint=path)
 
 
-def test_overlapping_windows_are_never_all_built():
-    values = np.random.default_rng(0).normal(size=(6000, 1))
-    windows = cut(values, Options(window=3000, step=1), Coded.of(np.arange(6000) // 3000))
-    small().fit(windows[::1000])  # imports
+def test_overlapping_windows_are_never_all_built(tmp_path):
+    path = tmp_path / "recording.npz"
+    np.savez(path, X=np.random.default_rng(0).normal(size=(6000, 1)), y=np.arange(6000) // 3000)
+    windows = load(path, window=3000, step=1).train
+    small_classifier().fit(windows[::1000])  # does the imports
     with mock.patch("fusiongaf.data.dataset._CHUNK_VALUES", 1 << 16):
         tracemalloc.start()
-        classifier = small(epochs=1, augment=False).fit(windows)
-        found, peak = classifier.predict_proba(windows[:100]), tracemalloc.get_traced_memory()[1]
+        classifier = small_classifier(epochs=1, augment=False).fit(windows)
+        found = classifier.predict_proba(windows[:100])
+        _, peak_bytes = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    assert peak < 8 * np.prod(windows.shape) / 10
+    assert peak_bytes < 8 * np.prod(windows.shape) / 10
     np.testing.assert_allclose(found, classifier.predict_proba(windows[:100].X), atol=1e-6)
     with pytest.raises(ValueError, match="window=3000"):
-        classifier.predict(cut(values, Options(window=100)))
+        classifier.predict(load(path, window=100).train)
 
 
 def test_channels_go_by_name(fitted):
     new = motions(12, 32, seed=1)
-    np.testing.assert_array_equal(fitted.predict_proba(new.with_channels(["z", "x", "y"])), fitted.predict_proba(new.X))
+    reordered = new.with_channels(["z", "x", "y"])
+    np.testing.assert_array_equal(fitted.predict_proba(reordered), fitted.predict_proba(new.X))
     extra = Split(np.concatenate([new.X, new.X[:, :1]], axis=1), channels=["x", "y", "z", "t"])
-    for series, message in (
+    mistakes = [
         (new.with_channels(["x", "y"]), "missing: z"),
         (extra, "surplus: t"),
         (extra.X, "takes 3 channel.* have 4"),
         (new.X.transpose(0, 2, 1), "time last"),
-    ):
+    ]
+    for series, message in mistakes:
         with pytest.raises(ValueError, match=message):
             fitted.predict(series)
 
 
-def test_divergence_is_loud_and_spares_the_earlier_model():
+def test_divergence_is_an_error_that_spares_the_earlier_model():
     split = motions(16, 32)
-    classifier = small().fit(split)
+    classifier = small_classifier().fit(split)
     before = classifier.predict_proba(split)
     with pytest.raises(FloatingPointError, match="not finite"):
         classifier.set_params(learning_rate=1e30).fit(two_patterns(16, 32))
@@ -241,31 +324,36 @@ def test_divergence_is_loud_and_spares_the_earlier_model():
 
 
 def test_a_long_run_says_so_at_the_start():
-    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match=r"will take about.*network='cnn'"):
-        small(epochs=10_000_000).fit(motions(8, 32))
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises(UserWarning, match=r"will take about.*network='cnn'"),
+    ):
+        small_classifier(epochs=10_000_000).fit(motions(8, 32))
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        *(
-            {"recipe": "fast"},
-            {"epochs": 0},
-            {"batch_size": 1},
-            {"size": 8.5},
-            {"device": "tpu"},
-            {"device": "cuda:99"},
-        ),
-        *({"class_weight": {"jog": 2}}, {"augment": -1}, {"fields": ("gaf",)}, {"random_state": -1}),
+        {"recipe": "fast"},
+        {"epochs": 0},
+        {"batch_size": 1},
+        {"size": 8.5},
+        {"device": "tpu"},
+        {"device": "cuda:99"},
+        {"class_weight": {"jog": 2}},
+        {"augment": -1},
+        {"fields": ("gaf",)},
+        {"strategy": "median"},
+        {"random_state": -1},
         {"dimension": 9, "time_delay": 9},
     ],
     ids=str,
 )
 def test_a_bad_option_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
-        small(**options).fit(motions(8, 32))
+        small_classifier(**options).fit(motions(8, 32))
 
 
 def test_real_series_too_short_for_the_usual_embedding(ucr):
     data = load(ucr.parent / "uea" / "PenDigits.zip")
-    assert small(epochs=5).fit(data.train[:1500]).score(data.test[:500]) > 0.85
+    assert small_classifier(epochs=5).fit(data.train[:1500]).score(data.test[:500]) > 0.85

@@ -3,113 +3,159 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import timm
+from safetensors.torch import save_file
+from scipy.signal import hilbert
 
-from fusiongaf import FusionClassifier, FusionModule, load, load_model
+from fusiongaf import FusionModule, load, load_model
 from fusiongaf.data import Split, bearings
-from fusiongaf.estimators.audition import Audition
-from fusiongaf.training import loop
-
-
-def small(**options):
-    return FusionClassifier(**{"network": "cnn", "size": 8, "epochs": 2, "random_state": 0, "device": "cpu"} | options)
+from fusiongaf.estimators.view_selection import ViewSelector, _hold_out_a_third
+from tests.training.helpers import interrupted_after, small_classifier
 
 
 def bumps(count, seed):
-    """Smooth series, whose class is where a bump lies: no crop can tell."""
-    y, random = np.arange(count) % 2, np.random.default_rng(seed)
-    centres = 300 + 400 * y + random.normal(0, 20, count)
-    X = np.exp(-(((np.arange(1024) - centres[:, None]) / 150) ** 2)) + random.normal(0, 0.02, (count, 1024))
+    """Smooth series, whose class is where a bump lies. No crop can tell that."""
+    random = np.random.default_rng(seed)
+    y = np.arange(count) % 2
+    centers = 300 + 400 * y + random.normal(0, 20, count)
+    X = np.exp(-(((np.arange(1024) - centers[:, None]) / 150) ** 2))
+    return Split((X + random.normal(0, 0.02, X.shape))[:, None], y)
+
+
+def glitches(count, length, seed):
+    """Noisy waves. Those of class 1 jump for four samples, at any place."""
+    random = np.random.default_rng(seed)
+    y = np.arange(count) % 2
+    phases = np.linspace(0, 20, length) + random.uniform(0, 7, (count, 1))
+    X = np.sin(phases) + random.normal(0, 0.1, (count, length))
+    for row in np.flatnonzero(y):
+        start = random.integers(length - 4)
+        X[row, start : start + 4] += 1
     return Split(X[:, None], y)
 
 
+def tones(seed):
+    random = np.random.default_rng(seed)
+    y = np.arange(48) % 2
+    phases = np.cumsum(random.normal(0.5 + 0.4 * y[:, None], 0.1, (48, 1024)), axis=1)
+    return Split(np.sin(phases + random.uniform(0, 7, (48, 1)))[:, None], y)
+
+
+def tried_views(model):
+    return [row["view"] for row in model.view_scores_]
+
+
 def test_bearings_are_told_apart_by_their_envelope_at_another_speed(tmp_path):
-    model, slower = small(size=20, epochs=30).fit(bearings(96, 2048)), bearings(80, 2048, speed=0.96, seed=1)
-    assert model.setup_.view == "envelope" and model.score(slower) >= 0.9
-    assert {row["view"] for row in model.view_scores_} == {"whole", "crops", "envelope"}
+    model = small_classifier(size=20, epochs=30).fit(bearings(96, 1000))
+    slower = bearings(80, 1000, speed=0.96, seed=1)
+    assert model.setup_.view == "envelope"
+    assert model.score(slower) >= 0.9
+    assert set(tried_views(model)) == {"whole", "crops", "envelope"}
+    assert "view='envelope'" in model.run_summary().notes[0]
     model.save(tmp_path / "model")
     loaded = load_model(tmp_path / "model")
-    assert (loaded.setup_, loaded.view_scores_) == (model.setup_, model.view_scores_)
+    assert loaded.setup_ == model.setup_
+    assert loaded.view_scores_ == model.view_scores_
     np.testing.assert_array_equal(loaded.predict_proba(slower), model.predict_proba(slower))
 
 
+def test_a_short_glitch_is_found_wherever_it_lies():
+    model = small_classifier(size=12, epochs=25).fit(glitches(96, 300, seed=0))
+    assert model.score(glitches(100, 300, seed=1)) >= 0.9
+
+
 def test_tones_are_told_apart_by_their_crops():
-    def tones(seed):
-        y, random = np.arange(48) % 2, np.random.default_rng(seed)
-        phases = np.cumsum(random.normal(0.5 + 0.4 * y[:, None], 0.1, (48, 1024)), axis=1)
-        return Split(np.sin(phases + random.uniform(0, 7, (48, 1)))[:, None], y)
-
-    assert small(view="crops", epochs=30, levels=False).fit(tones(0)).score(tones(1)) == 1
+    model = small_classifier(view="crops", epochs=30, levels=False).fit(tones(0))
+    assert model.score(tones(1)) == 1
 
 
-def test_series_that_one_image_holds_get_the_same_model_as_with_no_choice():
-    chosen, told = (small(view=view, epochs=30).fit(bumps(24, 0)) for view in ("auto", "whole"))
-    assert [row["view"] for row in chosen.view_scores_] == ["whole"] and told.view_scores_ == []
-    np.testing.assert_array_equal(chosen.predict_proba(bumps(8, 1)), told.predict_proba(bumps(8, 1)))
+def test_series_that_one_image_holds_cost_no_trial_and_get_the_whole_view_s_model():
+    chosen = small_classifier(view="auto").fit(bumps(24, 0))
+    given = small_classifier(view="whole").fit(bumps(24, 0))
+    assert chosen.view_scores_ == []
+    new = bumps(8, 1)
+    np.testing.assert_array_equal(chosen.predict_proba(new), given.predict_proba(new))
 
 
-@pytest.mark.parametrize(("length", "options"), [(1023, {}), (1024, {"recipe": "paper"})])
-def test_short_series_and_the_paper_s_recipe_have_no_choice(length, options):
-    model = small(**options).fit(bearings(8, length))
-    assert (model.setup_.view, model.view_scores_) == ("whole", [])
+@pytest.mark.parametrize(
+    "options", [{"recipe": "paper"}, {"dimension": 3, "time_delay": 100}], ids=str
+)
+def test_the_paper_s_recipe_and_an_embedding_that_no_crop_holds_take_the_whole_series(options):
+    model = small_classifier(epochs=1, **options).fit(tones(0))
+    assert model.setup_.view == "whole"
+    assert model.view_scores_ == []
 
 
-def test_an_embedding_that_no_crop_holds_leaves_the_whole_series():
-    assert [row["view"] for row in small(dimension=3, time_delay=100).fit(bearings(8, 1024)).view_scores_] == ["whole"]
+@pytest.mark.parametrize(("split", "view"), [(bumps(24, 0), "whole"), (tones(0), "envelope")])
+def test_where_no_trial_beats_chance_the_signal_decides(split, view):
+    shuffled = replace(split, y=np.random.default_rng(0).permutation(split.y))
+    for seed in range(2):
+        model = small_classifier(crop=64, epochs=1, random_state=seed).fit(shuffled)
+        assert model.setup_.view == view
+
+
+@pytest.mark.parametrize(("groups_in_a_class", "shares_groups"), [(3, True), (6, False)])
+def test_whole_groups_are_held_out_only_if_each_class_has_many(groups_in_a_class, shares_groups):
+    groups = np.arange(72) * 2 * groups_in_a_class // 72
+    split = Split(np.zeros((72, 1, 8)), y=groups % 2, groups=groups)
+    train, held_out = _hold_out_a_third(split, seed=0)
+    assert bool(set(groups[train]) & set(groups[held_out])) == shares_groups
 
 
 def test_a_backbone_s_local_weights_are_not_asked_of_the_trials(tmp_path):
-    import timm
-    from safetensors.torch import save_file
-
-    save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "weights.safetensors")
-    model = small(network="test_resnet", pretrained=tmp_path / "weights.safetensors", crop=64).fit(bearings(8, 128))
-    assert model.setup_.network == "test_resnet" and len(model.view_scores_) == 3
+    weights = tmp_path / "weights.safetensors"
+    save_file(timm.create_model("test_resnet").state_dict(), weights)
+    model = small_classifier(network="test_resnet", pretrained=weights, crop=64, epochs=1)
+    model.fit(bearings(8, 128))
+    assert model.setup_.network == "test_resnet"
+    assert len(model.view_scores_) == 3
 
 
 def test_a_vote_takes_windows_of_any_length_that_holds_a_crop(tmp_path):
+    def windows(length):
+        return load(tmp_path / "recording.npy", window=length).train
+
     np.save(tmp_path / "recording.npy", bearings(1, 1024).X[0, 0])
-    cut = lambda window: load(tmp_path / "recording.npy", window=window).train  # noqa: E731
-    model = small(view="crops", crop=64).fit(cut(256), [0, 1, 0, 1])
-    assert len(model.predict(cut(100))) == 10
+    model = small_classifier(view="crops", crop=64).fit(windows(256), [0, 1, 0, 1])
+    assert len(model.predict(windows(100))) == 10
     with pytest.raises(ValueError, match="window=256"):
-        model.predict(cut(63))
+        model.predict(windows(63))
 
 
 @pytest.mark.parametrize("view", ["crops", "envelope"])
 def test_a_vote_depends_on_its_series_alone_and_can_be_explained(view):
-    X = bearings(8, 300).X
-    series = [x[0, :length] for x, length in zip(X, (300, 20, 170, 300, 64, 250, 300, 300), strict=True)]
+    lengths = (300, 20, 170, 300, 64, 250, 300, 900)
+    series = [x[0, :length] for x, length in zip(bearings(8, 900).X, lengths, strict=True)]
     series[3] = np.ones(300)
-    model = small(view=view, crop=64).fit(series, np.arange(8) % 2)
+    model = small_classifier(view=view, crop=64).fit(series, np.arange(8) % 2)
     alone = np.concatenate([model.predict_proba([x]) for x in series])
     np.testing.assert_allclose(model.predict_proba(series), alone, atol=1e-5)
     np.testing.assert_allclose(np.nansum(model.explain(series[:3]), (1, 2)), 1, atol=1e-5)
     assert np.isfinite(model.explain(series[3:4])).all()
 
 
-@pytest.mark.parametrize("groups", [None, np.zeros(8), np.arange(8) % 4], ids=["none", "one", "one for each class"])
+@pytest.mark.parametrize(
+    "groups", [None, np.zeros(8), np.arange(8) % 4], ids=["none", "one", "one for each class"]
+)
 @pytest.mark.parametrize("count", [4, 8])
 def test_a_view_is_chosen_however_few_the_series_or_groups(groups, count):
     split = replace(bearings(8, 128), groups=groups)[:count]
-    assert [row["crop"] for row in small(crop=64, epochs=1).fit(split).view_scores_] == [None, 64, 64]
+    model = small_classifier(crop=64, epochs=1).fit(split)
+    assert [row["crop"] for row in model.view_scores_] == [None, 64, 64]
 
 
-def test_a_resumed_run_keeps_its_choice_and_refuses_another_request(tmp_path, monkeypatch):
-    split, path = bearings(16, 128), tmp_path / "run.ckpt"
-    unbroken, save = small(view="envelope", epochs=4).fit(split), loop.Fit._save
-
-    def save_and_stop(fit, path):
-        save(fit, path)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(loop, "_SAVE_EVERY", -1)
-    with mock.patch.object(loop.Fit, "_save", save_and_stop), pytest.raises(KeyboardInterrupt):
-        small(view="envelope", epochs=4).fit(split, checkpoint=path)
-    assert FusionModule.load_from_checkpoint(path, weights_only=True).model.setup == unbroken.setup_
-    with mock.patch.object(Audition, "choose", side_effect=AssertionError):
+def test_a_resumed_run_keeps_its_choice_and_refuses_another_request(tmp_path):
+    split = bearings(16, 128)
+    path = tmp_path / "run.ckpt"
+    unbroken = small_classifier(view="envelope").fit(split)
+    with interrupted_after(1):
+        small_classifier(view="envelope").fit(split, checkpoint=path)
+    module = FusionModule.load_from_checkpoint(path, weights_only=True)
+    assert module.model.config == unbroken.setup_
+    with mock.patch.object(ViewSelector, "select", side_effect=AssertionError):
         with pytest.raises(ValueError, match="other data or settings"):
-            small(view="crops", epochs=4).fit(split, checkpoint=path)
-        resumed = small(view="envelope", epochs=4).fit(split, checkpoint=path)
+            small_classifier(view="crops").fit(split, checkpoint=path)
+        resumed = small_classifier(view="envelope").fit(split, checkpoint=path)
     assert resumed.view_scores_ == unbroken.view_scores_
     np.testing.assert_array_equal(resumed.predict_proba(split), unbroken.predict_proba(split))
 
@@ -128,14 +174,14 @@ def test_a_resumed_run_keeps_its_choice_and_refuses_another_request(tmp_path, mo
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
-        small(**options).fit(bumps(4, 0).X[..., :128], [0, 1, 0, 1])
+        small_classifier(**options).fit(bumps(4, 0).X[..., :128], [0, 1, 0, 1])
 
 
 def test_each_fault_rings_at_its_textbook_rate():
-    from scipy.signal import hilbert
-
-    split = bearings(4, 48_000, speed=0.9)
-    spectra = abs(np.fft.rfft(abs(hilbert(np.diff(split.X[:, 0], prepend=0)))))
+    faulty = bearings(4, 48_000, speed=0.9).X[1:, 0]
+    envelopes = abs(hilbert(np.diff(faulty, prepend=0)))
+    spectra = abs(np.fft.rfft(envelopes))
     hertz = np.fft.rfftfreq(48_000, 1 / 12_000)
     band = (hertz > 70) & (hertz < 170)
-    np.testing.assert_allclose(hertz[band][spectra[1:, band].argmax(1)] / 27, [3.585, 5.415, 4.713], rtol=0.015)
+    impacts_per_turn = hertz[band][spectra[:, band].argmax(1)] / 27
+    np.testing.assert_allclose(impacts_per_turn, [3.585, 5.415, 4.713], rtol=0.015)

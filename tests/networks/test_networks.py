@@ -8,29 +8,53 @@ from fusiongaf.networks import build_network
 from fusiongaf.networks.convolutional import AttentionPool
 
 
-def parameters(module):
+def count_parameters(module):
     return sum(parameter.numel() for parameter in module.parameters())
 
 
-def test_parameter_counts_match_the_layers_in_the_paper():
-    cnn = (75 + 1) * 32 + (288 + 1) * 64 + 2 * 64 + (64 * 16 * 16 + 1) * 128 + 129 * 6
-    assert parameters(build_network("cnn", 3, 6, 64)) == cnn
-    convolutions = (27 * 9 + 3) * 64 + (64 * 9 + 3) * 128 + (128 * 9 + 3) * 256
-    attention = 3 * 257 * 4 * 256 + (4 * 256 + 1) * 256 + 2 * 256
-    assert parameters(build_network("cnn-mha", 27, 6, 64)) == convolutions + attention + 257 * 512 + 513 * 256 + 257 * 6
+def dense(inputs, outputs):
+    return (inputs + 1) * outputs
+
+
+def test_the_cnn_has_the_paper_s_layers():
+    convolutions = dense(3 * 5 * 5, 32) + dense(32 * 3 * 3, 64)
+    batch_norm = 2 * 64
+    head = dense(64 * 16 * 16, 128) + dense(128, 6)
+    assert count_parameters(build_network("cnn", 3, 6, 64)) == convolutions + batch_norm + head
+
+
+def test_the_attention_cnn_has_the_paper_s_layers():
+    convolutions = dense(27 * 9, 64) + dense(64 * 9, 128) + dense(128 * 9, 256)
+    norms = 2 * (64 + 128 + 256 + 256)
+    attention = 3 * dense(256, 4 * 256) + dense(4 * 256, 256)
+    head = dense(256, 512) + dense(512, 256) + dense(256, 6)
+    expected = convolutions + norms + attention + head
+    assert count_parameters(build_network("cnn-mha", 27, 6, 64)) == expected
+
+
+def test_densenet_has_the_paper_s_head():
     # torchvision publishes 7,978,856 for DenseNet-121 with its 1000-way classifier.
-    assert parameters(build_network("densenet121", 3, 6, 32)) == 7_978_856 - 1025 * 1000 + 1025 * 1024 + 2048 + 1025 * 6
+    backbone = 7_978_856 - dense(1024, 1000)
+    head = dense(1024, 1024) + 2 * 1024 + dense(1024, 6)
+    assert count_parameters(build_network("densenet121", 3, 6, 32)) == backbone + head
 
 
 def test_attention_agrees_with_the_formula():
-    pool, features = AttentionPool(8), torch.randn(2, 8, 3, 3)
+    pool = AttentionPool(8)
+    features = torch.randn(2, 8, 3, 3)
     tokens = features.permute(0, 2, 3, 1).reshape(2, 9, 8)
     queries, keys, values = (part.chunk(4, -1) for part in pool.project(tokens).chunk(3, -1))
-    heads = [(q @ k.mT / 8**0.5).softmax(-1) @ v for q, k, v in zip(queries, keys, values, strict=True)]
-    torch.testing.assert_close(pool(features), pool.norm(tokens + pool.merge(torch.cat(heads, -1))).mean(1))
+    heads = [
+        (query @ key.mT / 8**0.5).softmax(-1) @ value
+        for query, key, value in zip(queries, keys, values, strict=True)
+    ]
+    expected = pool.norm(tokens + pool.merge(torch.cat(heads, -1))).mean(1)
+    torch.testing.assert_close(pool(features), expected)
 
 
-@pytest.mark.parametrize("name", ["cnn", "cnn-mha", "resnet50", "vit_tiny_patch16_224", "test_efficientnet"])
+@pytest.mark.parametrize(
+    "name", ["cnn", "cnn-mha", "resnet50", "vit_tiny_patch16_224", "test_efficientnet"]
+)
 def test_any_channel_count_and_an_odd_size(name):
     assert build_network(name, 7, 5, 37)(torch.randn(2, 7, 37, 37)).shape == (2, 5)
 

@@ -1,0 +1,260 @@
+"""Measure the tuned recipe's heuristics, each against the recipe without it.
+
+    python -m benchmarks.training.ablation levels warp
+
+Each variant trains the small CNN on two thirds of a training split and is scored on the rest,
+for each of three folds. Variants share the folds and the seeds. No test split is read.
+The sets are taken from the folder FUSIONGAF_DATA if they are there, and else downloaded.
+Results are added to a CSV file as they come, and the same command resumes.
+"""
+
+import argparse
+import csv
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import torch
+from scipy.stats import rankdata
+from sklearn.model_selection import StratifiedKFold
+from torch import nn
+from torch.nn.functional import nll_loss
+
+import fusiongaf
+from benchmarks.common.pages import RESULTS
+from fusiongaf.data import Split, encode_labels
+from fusiongaf.storage import fingerprint
+from fusiongaf.training import levels
+from fusiongaf.training.batches import SeriesSet
+from fusiongaf.training.checkpoint import TrainConfig
+from fusiongaf.training.config import resolve_config
+from fusiongaf.training.inference import predict_log_proba
+from fusiongaf.training.trainer import Trainer
+
+RESULTS_FILE = RESULTS / "training_ablation.csv"
+COLUMNS = ["preset", "variant", "data", "fold", "accuracy", "log_loss", "warp_share", "centered"]
+FOLDS = 3
+BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A change to the recipe.
+
+    Attributes:
+        options: For `resolve_config`.
+        patches: Names in `fusiongaf.training.levels`, and what replaces them.
+        edit: Changes the level branch once it is calibrated.
+    """
+
+    options: dict[str, Any] = field(default_factory=dict)
+    patches: dict[str, Any] = field(default_factory=dict)
+    edit: Callable[[levels.LevelBranch], None] | None = None
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The first variant is the one that the others are compared with."""
+
+    variants: dict[str, Variant]
+    data: list[str]
+    size: int
+    steps: int
+
+
+def _no_test(inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.ones(inputs.shape[1], bool)
+
+
+def _one_test(inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return levels.anova_p_values(inputs, y) < 0.005
+
+
+def _three_tests(inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+    forms = (inputs, rankdata(inputs, axis=0), rankdata(abs(inputs), axis=0))
+    return np.any([_one_test(form, y) for form in forms], axis=0)
+
+
+def _one_scale(branch: levels.LevelBranch) -> None:
+    """Scale all inputs by their spread over all series."""
+    branch.scale[:, 2:] = branch.scale[:, :2]
+
+
+def _default_initialization(branch: levels.LevelBranch) -> None:
+    bound = branch.hidden.in_features**-0.5
+    generator = torch.Generator().manual_seed(0)
+    for parameter in branch.hidden.parameters():
+        nn.init.uniform_(parameter, -bound, bound, generator=generator)
+
+
+def _tests(test: Callable[[np.ndarray, np.ndarray], np.ndarray], **others: Any) -> dict[str, Any]:
+    return {"_differs_between_classes": test, **others}
+
+
+_NOT_CENTERED = {"center_images": False}
+_CENTERED = {"center_images": True}
+
+PRESETS = {
+    "levels": Preset(
+        variants={
+            "three tests": Variant(patches=_tests(_three_tests)),
+            "one test": Variant(patches=_tests(_one_test)),
+            "no test": Variant(patches=_tests(_no_test)),
+            "no branch": Variant(options={"levels": False}),
+            "no noise": Variant(patches=_tests(_three_tests, _NOISE=0)),
+            "no logit scale": Variant(patches=_tests(_three_tests, _LOGIT_SCALE=1)),
+            "no resolution": Variant(patches=_tests(_three_tests, _RESOLUTION=1e-12)),
+            "no within-class scale": Variant(patches=_tests(_three_tests), edit=_one_scale),
+            "default initialisation": Variant(
+                patches=_tests(_three_tests), edit=_default_initialization
+            ),
+        },
+        data=[
+            "PickupGestureWiimoteZ",
+            "DodgerLoopDay",
+            "MelbournePedestrian",
+            "InsectEPGSmallTrain",
+            "UMD",
+            "JapaneseVowels",
+            "Epilepsy",
+            "RacketSports",
+            "ERing",
+            "ECG200",
+            "Lightning7",
+            "Ham",
+        ],
+        size=16,
+        steps=200,
+    ),
+    "warp": Preset(
+        variants={
+            "weakened": Variant(options=_NOT_CENTERED),
+            "full": Variant(options=_NOT_CENTERED | {"warp_share": 1}),
+            "none": Variant(options=_NOT_CENTERED | {"warp_share": 0}),
+            "weakened, centred": Variant(options=_CENTERED),
+            "full, centred": Variant(options=_CENTERED | {"warp_share": 1}),
+            "none, centred": Variant(options=_CENTERED | {"warp_share": 0}),
+        },
+        data=[
+            "Wine",
+            "Meat",
+            "Coffee",
+            "Adiac",
+            "Beef",
+            "Ham",
+            "ArrowHead",
+            "DistalPhalanxOutlineCorrect",
+            "GunPoint",
+        ],
+        size=32,
+        steps=250,
+    ),
+}
+
+
+def training_split(name: str) -> Split:
+    local = Path(os.environ.get("FUSIONGAF_DATA", "")).glob(f"u*/{name}.zip")
+    return fusiongaf.load(next(local, name)).train
+
+
+def folds(split: Split) -> Iterator[tuple[SeriesSet, SeriesSet]]:
+    _, codes = encode_labels(split.y)
+    splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
+    for train, held_out in splitter.split(codes, codes):
+        yield SeriesSet(split[train], codes[train]), SeriesSet(split[held_out], codes[held_out])
+
+
+def score(
+    preset: Preset,
+    variant: Variant,
+    fold: tuple[SeriesSet, SeriesSet],
+    seed: int,
+    known: dict[str, dict[str, Any]],
+) -> dict[str, Any]:
+    """Train and score a variant, unless `known` has a run that started from the same state."""
+    train, held_out = fold
+    n_classes = int(train.codes.max()) + 1
+    config = resolve_config(
+        "cnn",
+        n_channels=train.values.shape[1],
+        n_classes=n_classes,
+        size=preset.size,
+        length=train.typical_length,
+        **variant.options,
+    )
+    train_config = TrainConfig(
+        pretrained=False,
+        epochs=math.ceil(preset.steps / math.ceil(len(train) / BATCH_SIZE)),
+        batch_size=BATCH_SIZE,
+        class_weight=(1.0,) * n_classes,
+        seed=seed,
+    )
+    with ExitStack() as patches:
+        for name, value in variant.patches.items():
+            patches.enter_context(mock.patch.object(levels, name, value))
+        trainer = Trainer(config, train_config, train, torch.device("cpu"))
+        model = trainer.model
+        if variant.edit:
+            variant.edit(model.levels)
+        state = {name: value.numpy() for name, value in model.state_dict().items()}
+        start = fingerprint(f"{model.config} {levels._NOISE} {levels._LOGIT_SCALE}", state)
+        if start not in known:
+            trainer.run(graphed=False, verbose=False)
+            log_proba = predict_log_proba(model, held_out, BATCH_SIZE)
+            known[start] = {
+                "accuracy": round(float((log_proba.argmax(1) == held_out.codes).float().mean()), 4),
+                "log_loss": round(float(nll_loss(log_proba, held_out.codes)), 4),
+                "warp_share": model.config.warp_share,
+                "centered": model.config.center_images,
+            }
+    return known[start]
+
+
+def read_rows(path: Path = RESULTS_FILE) -> list[dict[str, str]]:
+    if not path.exists():
+        return []
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def run_preset(name: str, done: set[tuple[str, ...]]) -> Iterator[dict[str, Any]]:
+    """The rows of a preset, less those `done`."""
+    preset = PRESETS[name]
+    for data in preset.data:
+        for index, fold in enumerate(folds(training_split(data))):
+            known: dict[str, dict[str, Any]] = {}
+            for title, variant in preset.variants.items():
+                if (name, title, data, str(index)) not in done:
+                    row = {"preset": name, "variant": title, "data": data, "fold": index}
+                    yield row | score(preset, variant, fold, seed=index, known=known)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("presets", nargs="+", choices=PRESETS)
+    parser.add_argument("--out", type=Path, default=RESULTS_FILE)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")  # of gaps, and of classes with under three series
+    done = {tuple(row[name] for name in COLUMNS[:4]) for row in read_rows(arguments.out)}
+    with arguments.out.open("a", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        if not file.tell():
+            writer.writeheader()
+        for name in arguments.presets:
+            for row in run_preset(name, done):
+                writer.writerow(row)
+                file.flush()
+                print(*row.values(), sep=", ", flush=True)
+
+
+if __name__ == "__main__":
+    main()
