@@ -23,12 +23,23 @@ def _tables_module(subject: str) -> ModuleType:
     return importlib.import_module(f"benchmarks.{subject}.tables")
 
 
+def headlines() -> str:
+    """The README's list of figures, from every subject. The transforms' come first."""
+    sentences = []
+    for subject in sorted(SUBJECTS, key=lambda subject: subject != "transforms"):
+        module = _tables_module(subject)
+        if hasattr(module, "headlines"):
+            sentences.extend(module.headlines())
+    return "\n".join(f"- {sentence}" for sentence in sentences)
+
+
 def blocks_by_page(subjects: Iterable[str] = SUBJECTS) -> dict[Path, dict[str, str]]:
-    """The text of each generated block of these subjects."""
+    """The text of each generated block of these subjects, and of the README's figures."""
     found: dict[Path, dict[str, str]] = defaultdict(dict)
     for subject in subjects:
         for page, blocks in _tables_module(subject).tables().items():
             found[page].update(blocks)
+    found[pages.README]["headlines"] = headlines()
     return dict(found)
 
 

@@ -1,4 +1,4 @@
-"""Comparing classifiers over many data sets: wins and losses, and mean ranks. Scores are {model: {set: accuracy}}."""
+"""Compare classifiers over many data sets, by wins and losses and by mean ranks."""
 
 import itertools
 import math
@@ -8,59 +8,101 @@ from matplotlib.figure import Figure
 from scipy.stats import rankdata, wilcoxon
 
 Scores = dict[str, dict[str, float]]
-DECIMALS = 3  # Published figures have no more, so closer scores are a draw.
+"""For each model, its accuracy on each data set."""
+
+DECIMALS = 3
+"""Published figures have no more, so scores that are closer than this are a draw."""
+
+_PANELS_PER_ROW = 3
 
 
-def shared(scores: Scores) -> np.ndarray:
-    """(models, sets), over the sets that every model has."""
-    sets = sorted(set.intersection(*map(set, scores.values())))
-    return np.array([[own[name] for name in sets] for own in scores.values()]).round(DECIMALS)
+def common_scores(scores: Scores) -> np.ndarray:
+    """(models, sets), over the data sets that every model has."""
+    names = sorted(set.intersection(*(set(by_set) for by_set in scores.values())))
+    return np.array([[by_set[name] for name in names] for by_set in scores.values()]).round(
+        DECIMALS
+    )
+
+
+def _differing_pairs(table: np.ndarray, alpha: float) -> list[tuple[int, int]]:
+    """The pairs of rows that differ, by Wilcoxon's signed-rank test with Holm's correction."""
+    p_values = {}
+    for first, second in itertools.combinations(range(len(table)), 2):
+        differences = (table[first] - table[second]).round(DECIMALS)
+        p_values[first, second] = wilcoxon(differences).pvalue if differences.any() else 1
+
+    differing = []
+    for pair in sorted(p_values, key=p_values.get):
+        if p_values[pair] > alpha / (len(p_values) - len(differing)):
+            break
+        differing.append(pair)
+    return differing
 
 
 def cliques(table: np.ndarray, alpha: float = 0.05) -> list[tuple[int, int]]:
-    """The longest runs of rows in which no two differ, by Wilcoxon's signed-rank test with Holm's correction."""
-    pairs = list(itertools.combinations(range(len(table)), 2))
-    chances = [wilcoxon(gaps).pvalue if (gaps := (table[a] - table[b]).round(DECIMALS)).any() else 1 for a, b in pairs]
-    ordered = enumerate(sorted(zip(chances, pairs, strict=True)))
-    differing = [
-        pair for _, (_, pair) in itertools.takewhile(lambda one: one[1][0] <= alpha / (len(pairs) - one[0]), ordered)
-    ]
-    ends = [min((b for a, b in differing if a >= first), default=len(table)) - 1 for first in range(len(table))]
-    return [(first, last) for first, last in enumerate(ends) if last > first and (not first or last > ends[first - 1])]
+    """The first and last row of each longest run of rows in which no two differ."""
+    differing = _differing_pairs(table, alpha)
+    found = []
+    previous_last = 0
+    for first in range(len(table)):
+        stop = min((b for a, b in differing if a >= first), default=len(table))
+        last = stop - 1
+        if last > first and last > previous_last:
+            found.append((first, last))
+        previous_last = last
+    return found
 
 
-def plot_duels(duels: list[Scores]) -> Figure:
-    """A panel for each pair of models, with a point for each set. The first of the pair wins above the line."""
-    rows = math.ceil(len(duels) / 3)
-    figure = Figure(figsize=(9.6, 3.2 * rows), layout="constrained")
-    for place, duel in enumerate(duels, 1):
-        (name, rival), (ours, theirs) = duel, shared(duel)
-        axes, low = figure.add_subplot(rows, 3, place), min(ours.min(), theirs.min()) - 0.03
+def plot_pairwise(pairs: list[Scores]) -> Figure:
+    """A scatter plot for each pair of models. Above the line, the first of the pair wins."""
+    n_rows = math.ceil(len(pairs) / _PANELS_PER_ROW)
+    figure = Figure(figsize=(9.6, 3.2 * n_rows), layout="constrained")
+    for position, pair in enumerate(pairs, start=1):
+        first_name, second_name = pair
+        first, second = common_scores(pair)
+        wins = first > second
+        draws = first == second
+        losses = first < second
+        limits = (min(first.min(), second.min()) - 0.03, 1.02)
+
+        axes = figure.add_subplot(n_rows, _PANELS_PER_ROW, position)
         axes.axline((1, 1), slope=1, color="grey", linewidth=0.8)
-        axes.scatter(theirs, ours, c=np.select([ours > theirs, ours < theirs], ["C0", "C3"], "grey").tolist(), s=18)
-        counts = " / ".join(str(np.sum(np.sign(ours - theirs) == sign)) for sign in (1, 0, -1))
-        axes.text(0.97, 0.04, f"win / draw / loss\n{counts}", ha="right", transform=axes.transAxes, fontsize=9)
-        axes.set(xlabel=rival, ylabel=name, xlim=(low, 1.02), ylim=(low, 1.02), aspect="equal")
+        colours = np.select([wins, losses], ["C0", "C3"], "grey").tolist()
+        axes.scatter(second, first, c=colours, s=18)
+        counts = f"win / draw / loss\n{wins.sum()} / {draws.sum()} / {losses.sum()}"
+        axes.text(0.97, 0.04, counts, ha="right", transform=axes.transAxes, fontsize=9)
+        axes.set(xlabel=second_name, ylabel=first_name, xlim=limits, ylim=limits, aspect="equal")
     return figure
 
 
 def plot_critical_difference(scores: Scores) -> Figure:
     """Each model at its mean rank, with a bar under those that cannot be told apart."""
-    table = shared(scores)
-    ranks = rankdata(-table, axis=0).mean(axis=1)
-    order, count = np.argsort(ranks, kind="stable"), len(ranks)
-    names, ranks, bars = np.array(list(scores))[order], ranks[order], cliques(table[order])
-    figure = Figure(figsize=(9.6, 1.2 + 0.25 * (count / 2 + len(bars) / 2)), layout="constrained")
+    table = common_scores(scores)
+    n_models, n_sets = table.shape
+    mean_ranks = rankdata(-table, axis=0).mean(axis=1)
+    order = np.argsort(mean_ranks, kind="stable")
+    names = np.array(list(scores))[order]
+    ranks = mean_ranks[order]
+    bars = cliques(table[order])
+
+    # Bars lie half a unit apart. Below them, each label takes a unit on the left or the right.
+    labels_top = len(bars) / 2 + 1
+    height = (n_models + len(bars)) / 2
+    figure = Figure(figsize=(9.6, 1.2 + 0.25 * height), layout="constrained")
     axes = figure.subplots()
-    for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
-        left = place < count / 2
-        edge, depth = 1 if left else count, len(bars) / 2 + 1 + (place if left else count - 1 - place)
+    for position, (name, rank) in enumerate(zip(names, ranks, strict=True)):
+        on_left = position < n_models / 2
+        edge = 1 if on_left else n_models
+        depth = labels_top + (position if on_left else n_models - 1 - position)
         axes.plot([rank, rank, edge], [0, depth, depth], color="black", linewidth=0.8)
-        axes.text(edge, depth, f" {name} ({rank:.1f}) ", ha="right" if left else "left", va="center")
-    for place, (first, last) in enumerate(bars, 1):
-        axes.plot(ranks[[first, last]], [place / 2] * 2, color="C0", linewidth=4, solid_capstyle="round")
-    axes.set(xlim=(1, count), ylim=(len(bars) / 2 + count / 2 + 1, 0), xticks=range(1, count + 1), yticks=[])
-    axes.set_title(f"Mean rank over {table.shape[1]} sets; 1 is best")
+        alignment = "right" if on_left else "left"
+        axes.text(edge, depth, f" {name} ({rank:.1f}) ", ha=alignment, va="center")
+    for position, (first, last) in enumerate(bars, start=1):
+        depths = [position / 2, position / 2]
+        axes.plot(ranks[[first, last]], depths, color="C0", linewidth=4, solid_capstyle="round")
+
+    axes.set(xlim=(1, n_models), ylim=(height + 1, 0), xticks=range(1, n_models + 1), yticks=[])
+    axes.set_title(f"Mean rank over {n_sets} sets; 1 is best")
     axes.xaxis.tick_top()
     axes.spines[["left", "right", "bottom"]].set_visible(False)
     return figure
