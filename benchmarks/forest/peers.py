@@ -1,4 +1,4 @@
-"""The cascade as it would be built from scikit-learn, wildboar and aeon, for forest_speed.py."""
+"""The forests and the cascade as they would be built from scikit-learn, wildboar and aeon."""
 
 from typing import Any, Self
 
@@ -13,9 +13,12 @@ def shapelet_forest(**options: Any) -> ShapeletForestClassifier:
 
 
 class LibraryCascade:
-    """A fixed number of layers of the default forests, on series (N, n), trained on out-of-bag class vectors."""
+    """A fixed number of layers of the default forests, for series (N, n).
 
-    def __init__(self, layers: int, **options: Any) -> None:
+    Like ours, it trains each layer on the out-of-bag class vectors of the layer before.
+    """
+
+    def __init__(self, n_layers: int, **options: Any) -> None:
         self.layers = [
             [
                 RandomForestClassifier(max_features=None, oob_score=True, **options),
@@ -23,19 +26,21 @@ class LibraryCascade:
                 shapelet_forest(oob_score=True, **options),
                 DrCIFClassifier(**options),
             ]
-            for _ in range(layers)
+            for _ in range(n_layers)
         ]
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        self.classes_, inputs = np.unique(y), X
+        self.classes_ = np.unique(y)
+        inputs = X
         for *bagged, drcif in self.layers:
-            vectors = [forest.fit(inputs, y).oob_decision_function_ for forest in bagged]
-            inputs = np.hstack([X, *vectors, drcif.fit_predict_proba(inputs, y)])
+            class_vectors = [forest.fit(inputs, y).oob_decision_function_ for forest in bagged]
+            class_vectors.append(drcif.fit_predict_proba(inputs, y))
+            inputs = np.hstack([X, *class_vectors])
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         inputs = X
         for layer in self.layers:
-            vectors = [forest.predict_proba(inputs) for forest in layer]
-            inputs = np.hstack([X, *vectors])
-        return self.classes_[np.mean(vectors, axis=0).argmax(axis=1)]
+            class_vectors = [forest.predict_proba(inputs) for forest in layer]
+            inputs = np.hstack([X, *class_vectors])
+        return self.classes_[np.mean(class_vectors, axis=0).argmax(axis=1)]

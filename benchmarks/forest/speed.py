@@ -1,10 +1,11 @@
-"""Time the cascade and its forests against scikit-learn, wildboar and aeon; and their start-up and growth with N.
+"""Time the forests against scikit-learn, wildboar and aeon, and time their start-up and growth.
 
-    python -m benchmarks.forest.speed cascade|drcif|shapelets [--data GunPoint ...] [--cores 2] [--seeds 1]
+    python -m benchmarks.forest.speed cascade|drcif|shapelets [--data GunPoint ...] [--cores 2]
     python -m benchmarks.forest.speed start|growth
 
-The peers pin older libraries, so run the first form in an environment of its own that has them and this package.
-Sets are found as `fusiongaf.load` finds them. Each result replaces the row for the same case in one JSON file.
+The peers need older libraries, so run the first form in a separate environment that has them and
+this package. Data sets are found as `fusiongaf.load` finds them. Each result replaces the row for
+the same case in one JSON file.
 """
 
 import argparse
@@ -17,113 +18,186 @@ import time
 import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import fusiongaf
 from benchmarks.common.machine import machine
-from fusiongaf.data import two_patterns
+from benchmarks.common.pages import RESULTS
+from fusiongaf.data import Split, two_patterns
 from fusiongaf.storage import write_json
 
-TREES, LAYERS = 50, 2
-FIRST_CALL = """
-import time, numpy
+N_TREES = 50
+N_LAYERS = 2
+PACKAGES = ("numba", "scikit-learn")
+DEFAULT_DATA = ["ItalyPowerDemand", "GunPoint", "ArrowHead", "OSULeaf"]
+
+FIT_AND_PREDICT = """
+import time
+import numpy
 from fusiongaf import CascadeForestClassifier
-X, start = numpy.random.default_rng(0).normal(size=(20, 50)), time.perf_counter()
+
+X = numpy.random.default_rng(0).normal(size=(20, 50))
+start = time.perf_counter()
 CascadeForestClassifier(max_layers=1).fit(X, numpy.arange(20) % 2).predict(X)
 print(time.perf_counter() - start)
 """
-ITS_LIBRARIES = "import numba, sklearn.tree; print(numba.njit(lambda: 0)())"
+LIBRARIES_ALONE = "import numba, sklearn.tree; numba.njit(lambda: 0)()"
+
+Row = dict[str, Any]
 
 
-def rivals(part: str, **options: Any) -> dict[str, Any]:
+class Measurement(NamedTuple):
+    fit_seconds: float
+    predict_seconds: float
+    accuracy: float
+
+
+def ours_and_peer(part: str, **options: Any) -> tuple[Any, Any]:
     from benchmarks.forest import peers
 
     if part == "cascade":
-        ours = fusiongaf.CascadeForestClassifier(max_layers=LAYERS, patience=None, **options)
-        return {"ours": ours, "peer": peers.LibraryCascade(LAYERS, **options)}
+        ours = fusiongaf.CascadeForestClassifier(max_layers=N_LAYERS, patience=None, **options)
+        return ours, peers.LibraryCascade(N_LAYERS, **options)
     if part == "drcif":
-        return {"ours": fusiongaf.DrCIFClassifier(**options), "peer": peers.DrCIFClassifier(**options)}
-    return {"ours": fusiongaf.ShapeletForestClassifier(**options), "peer": peers.shapelet_forest(**options)}
+        return fusiongaf.DrCIFClassifier(**options), peers.DrCIFClassifier(**options)
+    return fusiongaf.ShapeletForestClassifier(**options), peers.shapelet_forest(**options)
 
 
-def timed(model: Any, train: Any, test: Any) -> tuple[float, float, float]:
-    """Seconds to fit, seconds to predict, and accuracy."""
-    start = time.perf_counter()
+def measure(model: Any, train: Split, test: Split) -> Measurement:
+    fit_start = time.perf_counter()
     model.fit(train.X[:, 0], train.y)
-    fitted = time.perf_counter()
+    predict_start = time.perf_counter()
     predicted = model.predict(test.X[:, 0])
-    return fitted - start, time.perf_counter() - fitted, np.mean(predicted == test.y)
+    end = time.perf_counter()
+    return Measurement(predict_start - fit_start, end - predict_start, np.mean(predicted == test.y))
 
 
-def race(part: str, sets: list[str], cores: int, seeds: int) -> Iterator[dict[str, Any]]:
-    """Means over seeds, with the two models run in turn. Both first compile their code on a few series."""
-    few = fusiongaf.load(sets[0]).train
-    few = few[np.argsort(few.y, kind="stable")[np.linspace(0, len(few) - 1, 8, dtype=int)]]
-    for model in rivals(part, n_estimators=20, random_state=0).values():
-        timed(model, few, few)
-    for name in sets:
+def compare(part: str, names: list[str], n_cores: int, n_seeds: int) -> Iterator[Row]:
+    """Our model and its peer, run in turn, as means over the seeds."""
+    # Both first compile their code on a few series, spread over the classes.
+    train = fusiongaf.load(names[0]).train
+    by_class = np.argsort(train.y, kind="stable")
+    few = train[by_class[np.linspace(0, len(train) - 1, 8, dtype=int)]]
+    for model in ours_and_peer(part, n_estimators=20, random_state=0):
+        measure(model, few, few)
+
+    for name in names:
         data = fusiongaf.load(name)
-        models = (rivals(part, n_estimators=TREES, n_jobs=cores, random_state=seed) for seed in range(seeds))
-        ours, peer = np.mean([[timed(model, data.train, data.test) for model in pair.values()] for pair in models], 0)
-        row = {"case": f"{part}, {name}, {cores} core(s)", "seeds": seeds}
-        for index, step in enumerate(("fit", "predict")):
-            row |= {f"{step}_s": ours[index], f"peer_{step}_s": peer[index], f"{step}_ratio": peer[index] / ours[index]}
-        yield row | {"accuracy": ours[2], "peer_accuracy": peer[2]} | versions("aeon", "wildboar")
+        our_runs = []
+        peer_runs = []
+        for seed in range(n_seeds):
+            our_model, peer_model = ours_and_peer(
+                part, n_estimators=N_TREES, n_jobs=n_cores, random_state=seed
+            )
+            our_runs.append(measure(our_model, data.train, data.test))
+            peer_runs.append(measure(peer_model, data.train, data.test))
+        ours = Measurement(*np.mean(our_runs, axis=0))
+        peer = Measurement(*np.mean(peer_runs, axis=0))
+        yield {
+            "case": f"{part}, {name}, {n_cores} core(s)",
+            "seeds": n_seeds,
+            "fit_s": ours.fit_seconds,
+            "peer_fit_s": peer.fit_seconds,
+            "fit_ratio": peer.fit_seconds / ours.fit_seconds,
+            "predict_s": ours.predict_seconds,
+            "peer_predict_s": peer.predict_seconds,
+            "predict_ratio": peer.predict_seconds / ours.predict_seconds,
+            "accuracy": ours.accuracy,
+            "peer_accuracy": peer.accuracy,
+            "on": machine(*PACKAGES, "aeon", "wildboar"),
+        }
 
 
-def start_up() -> Iterator[dict[str, Any]]:
-    """A whole process that imports, fits and predicts: with an empty compiler cache, and then the median of five."""
-
-    def seconds(code: str) -> tuple[float, float]:
-        """The process's, and those that it prints: its own, without the imports."""
-        start = time.perf_counter()
-        printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache})
-        return time.perf_counter() - start, float(printed)
-
-    with tempfile.TemporaryDirectory() as cache:
-        first, _ = seconds(FIRST_CALL)
-        later, call, floor, _ = np.median([seconds(FIRST_CALL) + seconds(ITS_LIBRARIES) for _ in range(5)], axis=0)
-    row = {"case": "start", "first_s": first, "later_s": later, "later_call_s": call, "libraries_alone_s": floor}
-    yield row | versions()
+def time_process(code: str, cache_folder: str) -> tuple[float, str]:
+    """The seconds that a new Python process takes to run the code, and what it prints."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": cache_folder}
+    start = time.perf_counter()
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    return time.perf_counter() - start, printed
 
 
-def growth(cores: int) -> Iterator[dict[str, Any]]:
-    """The cascade on generated series of 128 samples. Memory is the peak of NumPy's and Python's, in a second fit."""
-    for count in (20, 200, 2000):
-        data = two_patterns(count)
-        model = fusiongaf.CascadeForestClassifier(max_layers=LAYERS, patience=None, n_jobs=cores, random_state=0)
-        fit, predict, _ = timed(model, data, data)
+def start_up() -> Row:
+    """A process that imports, fits and predicts: with an empty cache, then the median of five."""
+    process_seconds = []
+    call_seconds = []
+    library_seconds = []
+    with tempfile.TemporaryDirectory() as cache_folder:
+        first_seconds, _ = time_process(FIT_AND_PREDICT, cache_folder)
+        for _ in range(5):
+            seconds, printed = time_process(FIT_AND_PREDICT, cache_folder)
+            process_seconds.append(seconds)
+            call_seconds.append(float(printed))
+            seconds, _ = time_process(LIBRARIES_ALONE, cache_folder)
+            library_seconds.append(seconds)
+    return {
+        "case": "start",
+        "first_s": first_seconds,
+        "later_s": median(process_seconds),
+        "later_call_s": median(call_seconds),
+        "libraries_alone_s": median(library_seconds),
+        "on": machine(*PACKAGES),
+    }
+
+
+def growth(n_cores: int) -> Iterator[Row]:
+    """The cascade on generated series of 128 samples.
+
+    Memory is the peak of NumPy's and Python's allocations, in a second fit.
+    """
+    model = fusiongaf.CascadeForestClassifier(
+        max_layers=N_LAYERS, patience=None, n_jobs=n_cores, random_state=0
+    )
+    model.fit(two_patterns(20))  # This loads the compiled code.
+    for n_series in (200, 2000):
+        data = two_patterns(n_series)
+        measurement = measure(model, data, data)
         tracemalloc.start()
         model.fit(data)
-        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        _, peak_bytes = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        if count > 20:  # The first only loads the compiled code.
-            row = {"case": f"growth, {count} series, {cores} core(s)", "fit_s": fit, "predict_s": predict}
-            yield row | {"peak_mb": peak} | versions()
+        yield {
+            "case": f"growth, {n_series} series, {n_cores} core(s)",
+            "fit_s": measurement.fit_seconds,
+            "predict_s": measurement.predict_seconds,
+            "peak_mb": peak_bytes / 1e6,
+            "on": machine(*PACKAGES),
+        }
 
 
-def versions(*peers: str) -> dict[str, str]:
-    return {"on": machine("numba", "scikit-learn", *peers)}
+def record(row: Row, out: Path) -> None:
+    """Print the row, and put it in the results file in place of its case's last one."""
+    for name, value in row.items():
+        if isinstance(value, float):
+            row[name] = float(f"{value:.4g}")
+    print("  ".join(f"{name}={value}" for name, value in row.items() if name != "on"), flush=True)
+    results = json.loads(out.read_text(encoding="utf-8")) if out.exists() else {}
+    case = row.pop("case")
+    results[case] = row
+    write_json(out, dict(sorted(results.items())))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("part", choices=["cascade", "drcif", "shapelets", "start", "growth"])
-    parser.add_argument("--data", nargs="+", default=["ItalyPowerDemand", "GunPoint", "ArrowHead", "OSULeaf"])
+    parser.add_argument("--data", nargs="+", default=DEFAULT_DATA)
     parser.add_argument("--cores", type=int, default=os.cpu_count())
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "results" / "forest_speed.json")
+    parser.add_argument("--out", type=Path, default=RESULTS / "forest_speed.json")
     arguments = parser.parse_args()
 
-    rows = {"start": start_up(), "growth": growth(arguments.cores)}.get(arguments.part)
-    for row in rows or race(arguments.part, arguments.data, arguments.cores, arguments.seeds):
-        row = {name: float(f"{value:.4g}") if isinstance(value, float) else value for name, value in row.items()}
-        print(*(f"{name}={value}" for name, value in row.items() if name != "on"), sep="  ", flush=True)
-        results = json.loads(arguments.out.read_text()) if arguments.out.exists() else {}
-        results[row.pop("case")] = row
-        write_json(arguments.out, dict(sorted(results.items())))
+    if arguments.part == "start":
+        rows = [start_up()]
+    elif arguments.part == "growth":
+        rows = growth(arguments.cores)
+    else:
+        rows = compare(arguments.part, arguments.data, arguments.cores, arguments.seeds)
+    for row in rows:
+        record(row, arguments.out)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The sweep's forests. They have no floor; their peers are aeon's and wildboar's, where those are installed."""
+"""The sweep's forests. They have no floor. Their peers are aeon's and wildboar's, if installed."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,50 +9,60 @@ from typing import Any
 import numpy as np
 
 import fusiongaf
-from benchmarks.sweep.inputs import shapes
-from benchmarks.sweep.timing import Call, Case
+from benchmarks.sweep.inputs import unusual_shapes
+from benchmarks.sweep.timing import Case
 
-PACKAGES, DEVICE = ("numba", "aeon", "wildboar"), "cpu"
+PACKAGES = ("numba", "aeon", "wildboar")
+DEVICE = "cpu"
 OPTIONS = {"n_estimators": 2, "n_jobs": 1, "random_state": 0}
 
 
-def peers() -> dict[str, Any]:
+def peer_models(n_channels: int) -> dict[str, Any]:
+    """The peers that take so many channels, by the name of our class."""
     if not (util.find_spec("aeon") and util.find_spec("wildboar")):
         return {}
     from aeon.classification.distance_based import ProximityForest
 
-    from benchmarks.forest import peers as forest_peers
+    from benchmarks.forest import peers
 
-    return {
-        "ShapeletForestClassifier": forest_peers.shapelet_forest(**OPTIONS),
-        "DrCIFClassifier": forest_peers.DrCIFClassifier(**OPTIONS),
-        "ProximityForestClassifier": ProximityForest(n_trees=2, n_jobs=1, random_state=0),
-    }
+    models = {"DrCIFClassifier": peers.DrCIFClassifier(**OPTIONS)}
+    if n_channels == 1:
+        models["ShapeletForestClassifier"] = peers.shapelet_forest(**OPTIONS)
+        models["ProximityForestClassifier"] = ProximityForest(n_trees=2, n_jobs=1, random_state=0)
+    return models
 
 
-def fit_and_predict(name: str, kind: str, X: np.ndarray, y: np.ndarray, peer: Any, **options: Any) -> Iterator[Case]:
-    model, wide = (
-        getattr(fusiongaf, name)(**OPTIONS, **options),
-        (X[:, 0] if X.shape[1] == 1 else X).astype(np.float64, "C"),
+def fit_and_predict(model: Any, kind: str, X: np.ndarray, y: np.ndarray) -> Iterator[Case]:
+    name = type(model).__name__
+    peer = peer_models(X.shape[1]).get(name)
+    peer_X = (X[:, 0] if X.shape[1] == 1 else X).astype(np.float64, order="C")
+    yield Case(
+        name=f"{name}.fit, {kind}",
+        shape=str(X.shape),
+        ours=partial(model.fit, X, y),
+        peer=None if peer is None else partial(peer.fit, peer_X, y),
     )
-
-    def theirs(method: str, *arguments: Any) -> Call | None:
-        return None if peer is None else partial(getattr(peer, method), *arguments)
-
-    yield Case(f"{name}.fit, {kind}", str(X.shape), partial(model.fit, X, y), peer=theirs("fit", wide, y))
-    if not hasattr(model, "classes_"):  # The fit was left out.
+    if not hasattr(model, "classes_"):  # `--only` left the fit out.
         return
-    for title, rows in {kind: slice(None), **({"one series": slice(1)} if kind == "float64" else {})}.items():
-        ours = partial(model.predict, X[rows])
-        yield Case(f"{name}.predict, {title}", str(X[rows].shape), ours, peer=theirs("predict", wide[rows]))
+
+    batches = {kind: slice(None)}
+    if kind == "float64":
+        batches["one series"] = slice(1)
+    for title, rows in batches.items():
+        yield Case(
+            name=f"{name}.predict, {title}",
+            shape=str(X[rows].shape),
+            ours=partial(model.predict, X[rows]),
+            peer=None if peer is None else partial(peer.predict, peer_X[rows]),
+        )
 
 
-def cases(step: int, folder: Path) -> Iterator[Case]:
-    for kind, (X, y) in shapes(step).items():
-        # Of the peers, only DrCIF takes several channels.
-        rivals = {name: peer for name, peer in peers().items() if X.shape[1] == 1 or name == "DrCIFClassifier"}
-        for name in ("ShapeletForestClassifier", "DrCIFClassifier"):
-            yield from fit_and_predict(name, kind, X, y, rivals.get(name))
-        name, shorter = "ProximityForestClassifier", X[..., : X.shape[2] // 5] if kind == "very long" else X
-        yield from fit_and_predict(name, kind, shorter, y, rivals.get(name))
-        yield from fit_and_predict("CascadeForestClassifier", kind, X, y, None, max_layers=2, patience=None)
+def cases(scale: int, folder: Path) -> Iterator[Case]:
+    for kind, (X, y) in unusual_shapes(scale).items():
+        yield from fit_and_predict(fusiongaf.ShapeletForestClassifier(**OPTIONS), kind, X, y)
+        yield from fit_and_predict(fusiongaf.DrCIFClassifier(**OPTIONS), kind, X, y)
+        # The time of an elastic distance grows with the square of the length.
+        shorter = X[..., : X.shape[2] // 5] if kind == "very long" else X
+        yield from fit_and_predict(fusiongaf.ProximityForestClassifier(**OPTIONS), kind, shorter, y)
+        cascade = fusiongaf.CascadeForestClassifier(max_layers=2, patience=None, **OPTIONS)
+        yield from fit_and_predict(cascade, kind, X, y)

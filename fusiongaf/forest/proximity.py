@@ -178,4 +178,4 @@ class ProximitySplitter(Splitter):
     ) -> np.ndarray:
         values = features[:, [METRIC, WINDOW, SETTING]]
         stops = [N_METRICS, _FULL_WINDOW + 1, _N_SETTINGS]
-        return ((values >= 0) & (values < stops)).all(axis=1)
+        return np.all((values >= 0) & (values < stops), axis=1)
