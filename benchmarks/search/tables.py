@@ -1,19 +1,26 @@
-"""The generated tables of docs/search.md that come from this folder's benchmarks."""
+"""The generated tables of docs/search.md."""
 
 from pathlib import Path
 
 from benchmarks.common.pages import DOCS, read_results, rough, table
 
 
-def _blocks() -> dict[str, str]:
-    means, race = read_results("search_speed.regret")["means"], read_results("search_speed.cpu")
-    rows = ([count, *(f"{means[f'{who}_regret_{count}']:.4f}" for who in ("search", "random"))] for count in (10, 30))
-    spent = f"Ax and the search's own bookkeeping took {rough(means['search_seconds_a_trial'])} s a trial."
-    return {
-        "regret": table(["Trials", "Mean regret", "Random search's"], rows) + f"\n\n{spent}",
-        "race": f"The search was {rough(race['ratio'])} times as fast.",
-    }
+def _regret() -> str:
+    means = read_results("search_speed.regret")["means"]
+    rows = []
+    for n_trials in (10, 30):
+        search = means[f"search_regret_{n_trials}"]
+        random = means[f"random_regret_{n_trials}"]
+        rows.append([n_trials, f"{search:.4f}", f"{random:.4f}"])
+    regrets = table(["Trials", "Mean regret", "Random search's"], rows)
+    seconds = rough(means["search_seconds_a_trial"])
+    return f"{regrets}\n\nAx and the search's own bookkeeping took {seconds} s a trial."
+
+
+def _speed() -> str:
+    ratio = read_results("search_speed.cpu")["ratio"]
+    return f"The search was {rough(ratio)} times as fast."
 
 
 def tables() -> dict[Path, dict[str, str]]:
-    return {DOCS / "search.md": _blocks()}
+    return {DOCS / "search.md": {"regret": _regret(), "race": _speed()}}

@@ -1,9 +1,13 @@
+"""The ensemble is the weighted mean of its members, whichever library they come from."""
+
 import threading
+import warnings
 from unittest import mock
 
 import numpy as np
 import pytest
 import torch
+from fusiongaf.training.config import ModelConfig
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -21,69 +25,114 @@ from fusiongaf import (
 from fusiongaf.data import motions
 from fusiongaf.estimators import ensemble
 
-TRAIN, NEW = motions(32, 24), motions(16, 24, seed=1)
+TRAIN = motions(32, 24)
+NEW = motions(16, 24, seed=1)
 
 
-def network(**options):
-    return FusionClassifier("cnn", 4, **{"epochs": 8, "learning_rate": 0.01, "device": "cpu"} | options)
+def small_network(**options):
+    """It runs on the CPU, where a seed gives the same result every time."""
+    network = FusionClassifier("cnn", 4, epochs=8, learning_rate=0.01, device="cpu")
+    return network.set_params(**options)
 
 
-def cascade(**options):
-    return CascadeForestClassifier(("crf", "rsf"), **{"n_estimators": 5, "max_layers": 1, "n_jobs": 1} | options)
+def small_cascade(**options):
+    cascade = CascadeForestClassifier(("crf", "rsf"), n_estimators=5, max_layers=1, n_jobs=1)
+    return cascade.set_params(**options)
 
 
-def small(**options):
-    return EnsembleClassifier(**{"network": network(), "cascade": cascade(), "random_state": 3} | options)
+def small_ensemble(**options):
+    model = EnsembleClassifier(small_network(), small_cascade(), random_state=3)
+    return model.set_params(**options)
 
 
-class First(ClassifierMixin, BaseEstimator):
-    """It has `predict` alone, and remembers what it was given."""
+class FirstClass(ClassifierMixin, BaseEstimator):
+    """It has only `predict`, and remembers its training data."""
 
     def fit(self, X, y):
-        self.classes_, self.seen_ = np.unique(y), X
+        self.classes_ = np.unique(y)
+        self.seen_ = X
         return self
 
     def predict(self, X):
         return np.repeat(self.classes_[0], len(X))
 
 
-@parametrize_with_checks([small(network=network(batch_size=100, epochs=4))])
+@parametrize_with_checks([small_ensemble(network=small_network(batch_size=100, epochs=4))])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
 def test_it_is_the_weighted_mean_of_its_members_fitted_alone():
-    model = small(extra=[ExtraTreesClassifier(5)], weights=[2, 1, 1]).fit(TRAIN)
-    alone = [member(random_state=3).fit(TRAIN).predict_proba(NEW) for member in (network, cascade)]
     trees = ExtraTreesClassifier(5, random_state=3).fit(TRAIN.X.reshape(32, -1), TRAIN.y)
-    alone.append(trees.predict_proba(NEW.X.reshape(16, -1)))
-    votes = model.member_probabilities(NEW)
-    assert list(votes) == ["network", "cascade", "ExtraTreesClassifier"]
-    np.testing.assert_allclose(list(votes.values()), alone, atol=1e-7)
-    np.testing.assert_allclose(model.predict_proba(NEW), np.average(alone, 0, [2, 1, 1]), atol=1e-7)
-    assert model.network.random_state is None and not hasattr(model.network, "classes_")
+    alone = [
+        small_network(random_state=3).fit(TRAIN).predict_proba(NEW),
+        small_cascade(random_state=3).fit(TRAIN).predict_proba(NEW),
+        trees.predict_proba(NEW.X.reshape(16, -1)),
+    ]
+    expected = np.average(alone, axis=0, weights=[2, 1, 1])
+
+    model = small_ensemble(extra=[ExtraTreesClassifier(5)], weights=[2, 1, 1]).fit(TRAIN)
+    probabilities, by_member = model.predict_with_members(NEW)
+
+    assert list(by_member) == ["network", "cascade", "ExtraTreesClassifier"]
+    np.testing.assert_allclose(list(by_member.values()), alone, atol=1e-7)
+    np.testing.assert_allclose(probabilities, expected, atol=1e-7)
+    np.testing.assert_allclose(model.predict_proba(NEW), expected, atol=1e-7)
+    # The ensemble works on copies.
+    assert model.network.random_state is None
+    assert not hasattr(model.network, "classes_")
 
 
+def test_members_are_fitted_through_their_public_fit():
+    class HalfData(DrCIFClassifier):
+        def fit(self, X, y=None):
+            return super().fit(X[::2], y)
+
+    split = TRAIN[np.argsort(TRAIN.y, kind="stable")]
+    member = HalfData(3, n_jobs=1, random_state=0)
+    votes = small_ensemble(extra=[member]).fit(split).member_probabilities(NEW)
+    alone = DrCIFClassifier(3, n_jobs=1, random_state=0).fit(split[::2])
+    np.testing.assert_array_equal(votes["HalfData"], alone.predict_proba(NEW))
+
+
+def test_gaps_are_reported_once():
+    X = TRAIN.X.copy()
+    X[0, 0, 5] = np.nan
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        small_ensemble().fit(X, TRAIN.y)
+    assert sum("interpolated" in str(warning.message) for warning in caught) == 1
+
+
+@pytest.mark.uses_gpu
 def test_the_default_members_learn():
-    with mock.patch("fusiongaf.training.recipes.Setup.epochs", return_value=20):
+    with mock.patch.object(ModelConfig, "default_epochs", return_value=20):
         model = EnsembleClassifier(random_state=0).fit(TRAIN)
-    assert model.members_["network"].setup_.network == ("cnn-mha" if torch.cuda.is_available() else "cnn")
+    expected_network = "cnn-mha" if torch.cuda.is_available() else "cnn"
+    assert model.members_["network"].setup_.network == expected_network
     assert model.score(NEW) >= 0.85
 
 
 def test_any_classifier_may_join_on_unequal_lengths():
-    ramps = [np.tile(np.linspace(0, 1, length), (2, 1)) * (1 + index % 2) for index, length in enumerate(range(12, 24))]
+    def ramp(height, length):
+        return np.tile(np.linspace(0, height, length), (2, 1))
+
+    ramps = [ramp(1 + length % 2, length) for length in range(12, 24)]
     images = make_pipeline(FusionTransformer(4, flatten=True), LogisticRegression())
-    model = small(extra=[First(), First(), RidgeClassifier(1e-3), images]).fit(ramps, ["a", "b"] * 6)
-    assert list(model.members_)[2:] == ["First", "First_2", "RidgeClassifier", "LogisticRegression"]
-    np.testing.assert_allclose(model.members_["First"].seen_[0], np.tile(np.linspace(0, 1, 23), 2), atol=1e-12)
-    votes = model.member_probabilities([np.tile(np.linspace(0, 2, 50), (2, 1))])
-    assert votes["First"].tolist() == [[1, 0]] and votes["RidgeClassifier"][0, 1] > 0.7
-    np.testing.assert_allclose(np.sum(list(votes.values()), 2), 1, atol=1e-6)
+    model = small_ensemble(extra=[FirstClass(), FirstClass(), RidgeClassifier(1e-3), images])
+    model.fit(ramps, ["low", "tall"] * 6)
+
+    extra_names = list(model.members_)[2:]
+    assert extra_names == ["FirstClass", "FirstClass_2", "RidgeClassifier", "LogisticRegression"]
+    stretched = model.members_["FirstClass"].seen_[0]
+    np.testing.assert_allclose(stretched, ramp(1, 23).ravel(), atol=1e-12)
+    votes = model.member_probabilities([ramp(2, 50)])
+    assert votes["FirstClass"].tolist() == [[1, 0]]
+    assert votes["RidgeClassifier"][0, 1] > 0.7
+    np.testing.assert_allclose(np.sum(list(votes.values()), axis=2), 1, atol=1e-6)
 
 
 def test_a_loaded_ensemble_is_the_saved_one(tmp_path):
-    saved = small(extra=(DrCIFClassifier(3),), weights=(1, 2, 3)).fit(TRAIN)
+    saved = small_ensemble(extra=(DrCIFClassifier(3),), weights=(1, 2, 3)).fit(TRAIN)
     saved.save(tmp_path / "model")
     loaded = load_model(tmp_path / "model")
     assert repr(loaded) == repr(saved)
@@ -92,10 +141,12 @@ def test_a_loaded_ensemble_is_the_saved_one(tmp_path):
 
 
 def test_save_names_the_member_that_it_cannot_hold(tmp_path):
-    (tmp_path / "model").write_text("an older model")
+    path = tmp_path / "model"
+    path.write_text("an older model")
+    model = small_ensemble(extra=[RidgeClassifier()]).fit(TRAIN)
     with pytest.raises(ValueError, match="member RidgeClassifier"):
-        small(extra=[RidgeClassifier()]).fit(TRAIN).save(tmp_path / "model")
-    assert (tmp_path / "model").read_text() == "an older model"
+        model.save(path)
+    assert path.read_text() == "an older model"
 
 
 @pytest.mark.parametrize(
@@ -107,7 +158,7 @@ def test_save_names_the_member_that_it_cannot_hold(tmp_path):
         ({"extra": [LinearRegression()]}, "list of scikit-learn classifiers"),
         ({"extra": [RidgeClassifier]}, "list of scikit-learn classifiers"),
         ({"cascade": RidgeClassifier()}, "go in extra"),
-        ({"network": network(recipe="mine")}, "recipe"),
+        ({"network": small_network(recipe="mine")}, "recipe"),
     ],
     ids=str,
 )
@@ -116,35 +167,47 @@ def test_bad_options_are_refused_before_any_work(options, message):
         mock.patch.object(CascadeForestClassifier, "_fit", side_effect=AssertionError),
         pytest.raises((ValueError, TypeError), match=message),
     ):
-        small(**options).fit(TRAIN)
+        small_ensemble(**options).fit(TRAIN)
 
 
-@pytest.fixture
-def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(ensemble, "find_device", lambda name: torch.device("cuda", 0))
+def pretend_gpu():
+    """The ensemble then uses two threads, while its network still runs on the CPU."""
+    return mock.patch.object(ensemble, "find_device", return_value=torch.device("cuda", 0))
 
 
-def test_with_a_gpu_the_members_are_fitted_at_once_to_the_same_result(request):
-    expected = small().fit(TRAIN).predict_proba(NEW)
-    request.getfixturevalue("as_on_a_gpu")
-    meeting, fit = threading.Barrier(2, timeout=60), EnsembleClassifier._fit_member
+def test_with_a_gpu_the_members_are_fitted_at_once_to_the_same_result():
+    expected = small_ensemble().fit(TRAIN).predict_proba(NEW)
+    both_started = threading.Barrier(2, timeout=60)
 
-    def together(*arguments, **options):
-        meeting.wait()
-        fit(*arguments, **options)
+    def wait_before_fit(member_class):
+        original = member_class._fit
 
-    with mock.patch.object(EnsembleClassifier, "_fit_member", together):
-        np.testing.assert_array_equal(small().fit(TRAIN).predict_proba(NEW), expected)
+        def fit(*arguments, **options):
+            both_started.wait()
+            original(*arguments, **options)
+
+        return mock.patch.object(member_class, "_fit", fit)
+
+    with pretend_gpu(), wait_before_fit(FusionClassifier), wait_before_fit(CascadeForestClassifier):
+        model = small_ensemble().fit(TRAIN)
+    np.testing.assert_array_equal(model.predict_proba(NEW), expected)
 
 
-def test_ctrl_c_stops_the_cascade_too(as_on_a_gpu):
-    endless, threads = small(cascade=cascade(max_layers=10**9, patience=None)), threading.active_count()
-    with mock.patch.object(FusionClassifier, "_fit", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+def test_ctrl_c_stops_the_cascade_too():
+    endless = small_ensemble(cascade=small_cascade(max_layers=10**9, patience=None))
+    n_threads = threading.active_count()
+    with (
+        pretend_gpu(),
+        mock.patch.object(FusionClassifier, "_fit", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
         endless.fit(TRAIN)
-    assert not hasattr(endless, "classes_") and threading.active_count() <= threads + 1  # tqdm keeps one
+    assert not hasattr(endless, "classes_")
+    assert threading.active_count() <= n_threads + 1  # tqdm keeps one
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.gpu
 def test_the_graph_is_captured_while_the_cascade_grows():
     model = EnsembleClassifier(FusionClassifier("cnn", epochs=30), random_state=0).fit(motions())
-    assert min(member.score(motions(seed=1)) for member in model.members_.values()) > 0.9
+    for member in model.members_.values():
+        assert member.score(motions(seed=1)) > 0.9
