@@ -89,9 +89,6 @@ def strip_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
     return {name.removeprefix(prefix): arrays[name] for name in names}
 
 
-under = strip_prefix  # TEMPORARY
-
-
 def fingerprint(text: str, arrays: Mapping[str, np.ndarray]) -> str:
     """The SHA-256 of some text and of arrays' names, types, shapes and values."""
     digest = hashlib.sha256(text.encode())

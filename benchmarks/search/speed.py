@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from fusiongaf.training.config import resolve_config
 
 from benchmarks.common.machine import machine
 from benchmarks.training.stock import fit_and_predict
 from fusiongaf import FusionClassifier, SizeSearch, Split, load
 from fusiongaf.data import encode_labels, hold_out
 from fusiongaf.storage import write_json
+from fusiongaf.training.config import resolve_config
 
 BATCH_SIZE = 32
 

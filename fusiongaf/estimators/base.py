@@ -27,15 +27,6 @@ from fusiongaf.storage import Arrays, PathLike, Settings, write_model
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SHARED = (
-    "classes_",
-    "channels_",
-    "lengths_",
-    "load_options_",
-    "interval_",
-    "n_features_in_",
-)  # TEMPORARY
-
 
 @dataclass(frozen=True)
 class RunSummary:
@@ -178,8 +169,6 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
             self._check_table_width(split)
         return split
 
-    _conform = _check_input  # TEMPORARY
-
     def _check_window(self, split: Split) -> None:
         length = split.shape[2]
         window = self.load_options_.get("window", length)
@@ -213,8 +202,6 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
     def _pack_params(self) -> Settings:
         """The class and its arguments, from which `saving.construct` makes an unfitted copy."""
         return {"classifier": self._entry().class_name, "params": self._saved_params()}
-
-    _identity = _pack_params  # TEMPORARY
 
     def _pack(self) -> tuple[Settings, Arrays]:
         """The whole model. `saving.unpack` undoes it, so a model can save others inside itself."""

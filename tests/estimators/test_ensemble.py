@@ -7,7 +7,6 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from fusiongaf.training.config import ModelConfig
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -24,6 +23,7 @@ from fusiongaf import (
 )
 from fusiongaf.data import motions
 from fusiongaf.estimators import ensemble
+from fusiongaf.training.config import ModelConfig
 
 TRAIN = motions(32, 24)
 NEW = motions(16, 24, seed=1)
