@@ -5,6 +5,7 @@
 #pragma once
 
 #include "recurrence.h"
+#include "table_builder.h"
 
 // The gradient of the images, of shape (batch_size, planes, size, size).
 // backends/native.py declares the same structure.

@@ -5,7 +5,7 @@
 // from them.
 #pragma once
 
-#include "recurrence.h"
+#include "table_builder.h"
 #include "writer.h"
 
 // One thread's scratch memory, and its walk down an image in bands of one tile's height.

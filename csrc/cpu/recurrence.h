@@ -1,6 +1,7 @@
 // Blocks of a recurrence plot, from line tables.
 #pragma once
 
+#include "metric.h"
 #include "table.h"
 
 // The weights and states of a vector of columns or, if IS_ROW, of one row in every lane. Under an
@@ -22,7 +23,9 @@ class StateVectors {
   const Vector<Real> weight;
 
  private:
-  static Vector<Real> read(const Real* entry) { return IS_ROW ? broadcast(*entry) : load(entry); }
+  static Vector<Real> read(const Real* entry) {
+    return IS_ROW ? broadcast(*entry) : load_once(entry);
+  }
 
   const LineStates<Real> lines;
   Vector<Real> held[std::max(M::DIMENSION, 1)][2];

@@ -5,6 +5,7 @@
 
 #include "pixels.h"
 #include "recurrence.h"
+#include "taps.h"
 
 // What an image is made of: the fields of one series or, channels-last, those of several.
 template <class Real>
@@ -33,41 +34,37 @@ struct ImageRows {
   Index prefetch_bytes;  // from a pixel to one that is written about a band later
 };
 
+// Each writer first copies its arguments. Copies stay in registers, since no store can change them.
 template <class Real>
 using RowWriter = void (*)(const ImageLayout<Real>& layout, const ImageRows<Real>& rows);
 
-template <class Real>
-struct FieldValues {
-  Vector<Real> gasf;
-  Vector<Real> gadf;
-  Vector<Real> recurrence;
-};
-
 // One series' fields along one row.
 template <class Real, class PlotRow>
-struct FieldRow {
-  const Real* cos;
-  const Real* sin;
-  const PlotRow plot;
-  Vector<Real> row_cos;
-  Vector<Real> row_sin;
-
+class FieldRow {
+ public:
   FieldRow(const LineTable<Real>& table, Index row, Real* plot_row, Index stored_until)
       : cos(table.cos()),
         sin(table.sin()),
         plot(table, row, plot_row, stored_until),
-        row_cos(broadcast(cos[row])),
-        row_sin(broadcast(sin[row])) {}
+        row{broadcast(cos[row]), broadcast(sin[row])} {}
 
-  FieldValues<Real> operator[](Index line) const {
-    const Vector<Real> column_cos = load(cos + line);
-    const Vector<Real> column_sin = load(sin + line);
-    FieldValues<Real> values;
-    values.gasf = multiply_add(row_cos, column_cos, -(row_sin * column_sin));
-    values.gadf = multiply_add(row_sin, column_cos, -(row_cos * column_sin));
-    values.recurrence = plot[line];
-    return values;
+  Angles<Real> angles(Index line) const { return {load_once(cos + line), load_once(sin + line)}; }
+
+  Vector<Real> gasf(Angles<Real> columns) const {
+    return multiply_add(row.cos, columns.cos, -(row.sin * columns.sin));
   }
+
+  Vector<Real> gadf(Angles<Real> columns) const {
+    return multiply_add(row.sin, columns.cos, -(row.cos * columns.sin));
+  }
+
+  Vector<Real> recurrence(Index line) const { return plot[line]; }
+
+ private:
+  const Real* const cos;
+  const Real* const sin;
+  const PlotRow plot;
+  const Angles<Real> row;
 };
 
 // Calls visit(line, column) for each vector of a row, from left to right. The first begins at the
@@ -80,60 +77,69 @@ inline void for_each_vector(const Axis<Real> columns, Visit visit) {
   }
 }
 
-// Calls write(plane, values) for each field that was asked for.
-template <class Real, class Write>
-inline void for_each_field(const ImageLayout<Real>& layout, FieldValues<Real> values, Write write) {
+// Calls visit(plane, field) for each field that was asked for. field(row, line) gives its values.
+template <class Real, class Visit>
+inline void for_each_field(const ImageLayout<Real>& layout, Visit visit) {
   if (layout.gasf_plane >= 0) {
-    write(layout.gasf_plane, values.gasf);
+    visit(layout.gasf_plane, [](auto& row, Index line) { return row.gasf(row.angles(line)); });
   }
   if (layout.gadf_plane >= 0) {
-    write(layout.gadf_plane, values.gadf);
+    visit(layout.gadf_plane, [](auto& row, Index line) { return row.gadf(row.angles(line)); });
   }
   if (layout.rp_plane >= 0) {
-    write(layout.rp_plane, values.recurrence);
+    visit(layout.rp_plane, [](auto& row, Index line) { return row.recurrence(line); });
   }
 }
 
-// Calls visit(row, fields) for each row of the first series.
+// Calls visit(fields, line, pixel) for each vector of the first series' rows. `pixel` counts from
+// the start of the first row.
 template <class PlotRow, class Real, class Visit>
-inline void for_each_row(const ImageLayout<Real>& layout, const ImageRows<Real> rows, Visit visit) {
+inline void for_each_vector(const ImageLayout<Real>& layout, const ImageRows<Real>& rows,
+                            Visit visit) {
   const LineTable<Real> table = rows.tables[0];
   for (Index row = 0; row < rows.count; ++row) {
     Real* plot_row = rows.plot + row * layout.plot_row_stride;
-    visit(row, FieldRow<Real, PlotRow>(table, rows.top + row, plot_row, rows.stored_until));
+    const FieldRow<Real, PlotRow> fields(table, rows.top + row, plot_row, rows.stored_until);
+    for_each_vector(layout.columns, [&](Index line, Index column) {
+      visit(fields, line, row * layout.columns.size + column);
+    });
   }
 }
 
-// The cases that are compiled apart, so that the inner loops need not test for them.
-enum class RowKind {
-  USUAL,   // the three fields in their usual order
-  ANY,     // any fields
-  NARROW,  // any fields, in rows shorter than a vector
-};
-
-template <class Real, class Pixel, class PlotRow, RowKind KIND>
-KERNEL void write_contiguous(const ImageLayout<Real>& shared_layout, const ImageRows<Real>& rows) {
-  ImageLayout<Real> layout = shared_layout;
-  if (KIND == RowKind::USUAL) {
-    layout.gasf_plane = 0;
-    layout.gadf_plane = 1;
-    layout.rp_plane = 2;
-  }
-  const Index prefetch_bytes = rows.prefetch_bytes;
-  Pixel* out = reinterpret_cast<Pixel*>(rows.out);
-  for_each_row<PlotRow>(layout, rows, [&](Index row, const auto& fields) {
-    Pixel* row_start = out + row * layout.columns.size;
-    for_each_vector(layout.columns, [&](Index line, Index column) {
-      for_each_field(layout, fields[line], [&](Index plane, Vector<Real> values) {
-        Pixel* to = row_start + plane * layout.plane_size + column;
-        if (KIND == RowKind::NARROW) {
-          store_first(to, values, layout.columns.size);
-        } else {
-          prefetch(to, prefetch_bytes);
-          store(to, values);
-        }
-      });
+// Contiguous, for any fields: one plane after another. NARROW rows are shorter than a vector.
+template <class Real, class Pixel, class PlotRow, bool NARROW>
+KERNEL void write_planes(const ImageLayout<Real>& image_layout, const ImageRows<Real>& image_rows) {
+  const ImageLayout<Real> layout = image_layout;
+  const ImageRows<Real> rows = image_rows;
+  for_each_field(layout, [&](Index plane, auto field) {
+    Pixel* out = reinterpret_cast<Pixel*>(rows.out) + plane * layout.plane_size;
+    for_each_vector<PlotRow>(layout, rows, [&](auto& fields, Index line, Index pixel) {
+      if (NARROW) {
+        store_first(out + pixel, field(fields, line), layout.columns.size);
+      } else {
+        prefetch(out + pixel, rows.prefetch_bytes);
+        store(out + pixel, field(fields, line));
+      }
     });
+  });
+}
+
+// Contiguous, for the three fields in their usual order: all of them in one pass.
+template <class Real, class Pixel, class PlotRow>
+KERNEL void write_three_planes(const ImageLayout<Real>& image_layout,
+                               const ImageRows<Real>& image_rows) {
+  const ImageLayout<Real> layout = image_layout;
+  const ImageRows<Real> rows = image_rows;
+  Pixel* out = reinterpret_cast<Pixel*>(rows.out);
+  for_each_vector<PlotRow>(layout, rows, [&](auto& fields, Index line, Index pixel) {
+    const Angles<Real> angles = fields.angles(line);
+    const Vector<Real> values[] = {fields.gasf(angles), fields.gadf(angles),
+                                   fields.recurrence(line)};
+    for (int plane = 0; plane < 3; ++plane) {
+      Pixel* to = out + plane * layout.plane_size + pixel;
+      prefetch(to, rows.prefetch_bytes);
+      store(to, values[plane]);
+    }
   });
 }
 
@@ -155,30 +161,30 @@ struct InterleaveThird {
   }
 };
 
-template <int PART, class Real>
-inline Vector<Real> interleave(const FieldValues<Real>& values) {
-  const Vector<Real> angular = shuffle<InterleaveFirstTwo<PART>>(values.gasf, values.gadf);
-  return shuffle<InterleaveThird<PART>>(angular, values.recurrence);
+template <int PART, class Values>
+inline Values interleave(Values first, Values second, Values third) {
+  return shuffle<InterleaveThird<PART>>(shuffle<InterleaveFirstTwo<PART>>(first, second), third);
 }
 
 // Channels-last, for one series with the three fields in their usual order.
 template <class Real, class Pixel, class PlotRow>
-KERNEL void write_three_channels(const ImageLayout<Real>& shared_layout,
-                                 const ImageRows<Real>& rows) {
-  const ImageLayout<Real> layout = shared_layout;
-  const Index prefetch_bytes = rows.prefetch_bytes;
-  Pixel* out = reinterpret_cast<Pixel*>(rows.out);
-  for_each_row<PlotRow>(layout, rows, [&](Index row, const auto& fields) {
-    for_each_vector(layout.columns, [&](Index line, Index column) {
-      const FieldValues<Real> values = fields[line];
-      Pixel* to = out + 3 * (row * layout.columns.size + column);
-      for (std::size_t byte = 0; byte < 3 * LANES<Real> * sizeof(Pixel); byte += CACHE_LINE_BYTES) {
-        prefetch(to, prefetch_bytes + byte);
-      }
-      store(to, interleave<0>(values));
-      store(to + LANES<Real>, interleave<1>(values));
-      store(to + 2 * LANES<Real>, interleave<2>(values));
-    });
+KERNEL void write_three_channels(const ImageLayout<Real>& image_layout,
+                                 const ImageRows<Real>& image_rows) {
+  const ImageLayout<Real> layout = image_layout;
+  const ImageRows<Real> rows = image_rows;
+  constexpr int BYTES_PER_STEP = 3 * LANES<Real> * sizeof(Pixel);
+  for_each_vector<PlotRow>(layout, rows, [&](auto& fields, Index line, Index pixel) {
+    const Angles<Real> angles = fields.angles(line);
+    const Vector<Real> gasf = fields.gasf(angles);
+    const Vector<Real> gadf = fields.gadf(angles);
+    const Vector<Real> recurrence = fields.recurrence(line);
+    Pixel* to = reinterpret_cast<Pixel*>(rows.out) + 3 * pixel;
+    for (int byte = 0; byte < BYTES_PER_STEP; byte += CACHE_LINE_BYTES) {
+      prefetch(to, rows.prefetch_bytes + byte);
+    }
+    store(to, interleave<0>(gasf, gadf, recurrence));
+    store(to + LANES<Real>, interleave<1>(gasf, gadf, recurrence));
+    store(to + 2 * LANES<Real>, interleave<2>(gasf, gadf, recurrence));
   });
 }
 
@@ -189,12 +195,12 @@ inline void stage_planes(const ImageLayout<Real>& layout, const ImageRows<Real>&
   for (Index series = 0; series < layout.series_count; ++series) {
     Real* plot = rows.plot + series * layout.plot_stride + row * layout.plot_row_stride;
     const FieldRow<Real, StoredRow<Real>> fields(rows.tables[series], rows.top + row, plot, lines);
-    Real* planes = layout.planes + series * layout.field_count * lines;
-    for (Index line = 0; line < lines; line += LANES<Real>) {
-      for_each_field(layout, fields[line], [&](Index plane, Vector<Real> values) {
-        store(planes + plane * lines + line, values);
-      });
-    }
+    for_each_field(layout, [&](Index plane, auto field) {
+      Real* staged = layout.planes + (series * layout.field_count + plane) * lines;
+      for (Index line = 0; line < lines; line += LANES<Real>) {
+        store(staged + line, field(fields, line));
+      }
+    });
   }
 }
 
@@ -224,11 +230,12 @@ inline void write_staged_row(const ImageLayout<Real>& layout, Pixel* out) {
   });
 }
 
+// Channels-last, for any number of series and fields.
 template <class Real, class Pixel>
-KERNEL void write_channels_last(const ImageLayout<Real>& shared_layout,
-                                const ImageRows<Real>& shared_rows) {
-  const ImageLayout<Real> layout = shared_layout;
-  const ImageRows<Real> rows = shared_rows;
+KERNEL void write_channels_last(const ImageLayout<Real>& image_layout,
+                                const ImageRows<Real>& image_rows) {
+  const ImageLayout<Real> layout = image_layout;
+  const ImageRows<Real> rows = image_rows;
   const Index row_length = layout.columns.size * layout.series_count * layout.field_count;
   for (Index row = 0; row < rows.count; ++row) {
     stage_planes(layout, rows, row);
@@ -258,14 +265,14 @@ inline RowWriter<Real> choose_row_writer(const KernelConfig& config, Index serie
       return write_channels_last<Real, Pixel>;
     }
     if (config.width < LANES<Real>) {
-      return write_contiguous<Real, Pixel, StoredRow<Real>, RowKind::NARROW>;
+      return write_planes<Real, Pixel, StoredRow<Real>, true>;
     }
     if (!has_usual_fields(config)) {
-      return write_contiguous<Real, Pixel, PlotRow, RowKind::ANY>;
+      return write_planes<Real, Pixel, PlotRow, false>;
     }
     if (config.channels_last) {
       return write_three_channels<Real, Pixel, PlotRow>;
     }
-    return write_contiguous<Real, Pixel, PlotRow, RowKind::USUAL>;
+    return write_three_planes<Real, Pixel, PlotRow>;
   });
 }
