@@ -19,7 +19,7 @@ import torch
 # Python puts only a script's own folder on the path, and `benchmarks` is in the one above.
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from benchmarks.transforms import report
-from benchmarks.transforms.cases import SIZE_SWEEP, named_case, standard_cases, walks  # noqa: F401  # TEMPORARY
+from benchmarks.transforms.cases import SIZE_SWEEP, named_case, standard_cases
 from benchmarks.transforms.measure import WrongResultError, measure
 from fusiongaf.imaging.backends.interface import BackendFallbackWarning
 
