@@ -21,6 +21,7 @@ FLAGS = [
     "-fno-math-errno",
     "-fno-trapping-math",
     "-Wno-psabi",
+    "-Wno-maybe-uninitialized",  # GCC 12 warns of its own AVX-512 headers
     *OPENMP,
 ]
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
