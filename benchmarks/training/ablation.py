@@ -1,6 +1,6 @@
 """Measure the tuned recipe's heuristics, each against the recipe without it.
 
-    python -m benchmarks.training.ablation levels warp
+    python -m benchmarks.training.ablation levels warp antialias views
 
 Each variant trains the small CNN on two thirds of a training split and is scored on the rest,
 for each of three folds. Variants share the folds and the seeds. No test split is read.
@@ -15,7 +15,8 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -30,18 +31,21 @@ from torch.nn.functional import nll_loss
 import fusiongaf
 from benchmarks.common.pages import RESULTS
 from fusiongaf.data import Split, encode_labels
+from fusiongaf.estimators.view_selection import ViewSelector
 from fusiongaf.storage import fingerprint
 from fusiongaf.training import levels
 from fusiongaf.training.batches import SeriesSet
 from fusiongaf.training.checkpoint import TrainConfig
-from fusiongaf.training.config import resolve_config
+from fusiongaf.training.config import ModelConfig, resolve_config
 from fusiongaf.training.inference import predict_log_proba
 from fusiongaf.training.trainer import Trainer
 
 RESULTS_FILE = RESULTS / "training_ablation.csv"
-COLUMNS = ["preset", "variant", "data", "fold", "accuracy", "log_loss", "warp_share", "centered"]
+RUN_COLUMNS = ["preset", "variant", "data", "fold"]
+COLUMNS = [*RUN_COLUMNS, "accuracy", "log_loss", "warp_share", "centered", "view"]
 FOLDS = 3
 BATCH_SIZE = 32
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,13 @@ class Variant:
         options: For `resolve_config`.
         patches: Names in `fusiongaf.training.levels`, and what replaces them.
         edit: Changes the level branch once it is calibrated.
+        chooses_view: Whether trials choose the view. Otherwise it is "whole".
     """
 
     options: dict[str, Any] = field(default_factory=dict)
     patches: dict[str, Any] = field(default_factory=dict)
     edit: Callable[[levels.LevelBranch], None] | None = None
+    chooses_view: bool = False
 
 
 @dataclass(frozen=True)
@@ -156,6 +162,34 @@ PRESETS = {
         size=32,
         steps=250,
     ),
+    "antialias": Preset(
+        variants={"antialiased": Variant(), "not antialiased": Variant({"antialias": False})},
+        data=[
+            "OSULeaf",
+            "CricketX",
+            "Lightning7",
+            "Trace",
+            "FaceAll",
+            "Fish",
+            "Ham",
+            "Beef",
+            "ECG200",
+            "DodgerLoopDay",
+        ],
+        size=32,
+        steps=250,
+    ),
+    # The archive sets on which the screen calls for trials.
+    "views": Preset(
+        variants={
+            "chosen": Variant(chooses_view=True),
+            "whole": Variant(),
+            "whole, not antialiased": Variant({"antialias": False}),
+        },
+        data=["Epilepsy", "Computers", "LargeKitchenAppliances", "ACSF1", "BasicMotions"],
+        size=32,
+        steps=250,
+    ),
 }
 
 
@@ -164,29 +198,27 @@ def training_split(name: str) -> Split:
     return fusiongaf.load(next(local, name)).train
 
 
-def folds(split: Split) -> Iterator[tuple[SeriesSet, SeriesSet]]:
+def folds(split: Split) -> Iterator[tuple[Split, Split]]:
+    """The training and the held-out series of each fold, with class codes for labels."""
     _, codes = encode_labels(split.y)
+    split = replace(split, y=codes)
     splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     for train, held_out in splitter.split(codes, codes):
-        yield SeriesSet(split[train], codes[train]), SeriesSet(split[held_out], codes[held_out])
+        yield split[train], split[held_out]
 
 
-def score(
-    preset: Preset,
-    variant: Variant,
-    fold: tuple[SeriesSet, SeriesSet],
-    seed: int,
-    known: dict[str, dict[str, Any]],
-) -> dict[str, Any]:
-    """Train and score a variant, unless `known` has a run that started from the same state."""
-    train, held_out = fold
-    n_classes = int(train.codes.max()) + 1
-    config = resolve_config(
-        "cnn",
-        n_channels=train.values.shape[1],
+def configure(
+    preset: Preset, variant: Variant, train: Split, seed: int
+) -> tuple[ModelConfig, TrainConfig]:
+    n_classes = int(train.y.max()) + 1
+    length = SeriesSet(train).typical_length
+    make_config = partial(
+        resolve_config,
+        network="cnn",
+        n_channels=train.shape[1],
         n_classes=n_classes,
         size=preset.size,
-        length=train.typical_length,
+        length=length,
         **variant.options,
     )
     train_config = TrainConfig(
@@ -196,10 +228,36 @@ def score(
         class_weight=(1.0,) * n_classes,
         seed=seed,
     )
+    if not variant.chooses_view:
+        return make_config(), train_config
+    selector = ViewSelector(
+        make_config,
+        train_config,
+        train,
+        train.y,
+        length=length,
+        device=CPU,
+        graphed=False,
+        verbose=False,
+    )
+    view = selector.select("auto", None)
+    return make_config(view=view.name, crop=view.crop), train_config
+
+
+def score(
+    preset: Preset,
+    variant: Variant,
+    fold: tuple[Split, Split],
+    seed: int,
+    known: dict[str, dict[str, Any]],
+) -> dict[str, Any]:
+    """Train and score a variant, unless `known` has a run that started from the same state."""
+    config, train_config = configure(preset, variant, fold[0], seed)
+    train, held_out = (SeriesSet(split, split.y) for split in fold)
     with ExitStack() as patches:
         for name, value in variant.patches.items():
             patches.enter_context(mock.patch.object(levels, name, value))
-        trainer = Trainer(config, train_config, train, torch.device("cpu"))
+        trainer = Trainer(config, train_config, train, CPU)
         model = trainer.model
         if variant.edit:
             variant.edit(model.levels)
@@ -213,6 +271,7 @@ def score(
                 "log_loss": round(float(nll_loss(log_proba, held_out.codes)), 4),
                 "warp_share": model.config.warp_share,
                 "centered": model.config.center_images,
+                "view": f"{config.view} {config.crop or ''}".strip(),
             }
     return known[start]
 
@@ -244,7 +303,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=RESULTS_FILE)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # of gaps, and of classes with under three series
-    done = {tuple(row[name] for name in COLUMNS[:4]) for row in read_rows(arguments.out)}
+    done = {tuple(row[name] for name in RUN_COLUMNS) for row in read_rows(arguments.out)}
     with arguments.out.open("a", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
         if not file.tell():

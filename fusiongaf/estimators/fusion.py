@@ -60,6 +60,7 @@ class FusionClassifier(SeriesClassifier):
             otherwise None.
         sample_range: As in `fuse`. By default (-0.95, 0.95), and (-1, 1) in the paper's recipe.
         levels: Whether each channel's level and amplitude reach the logits beside the images.
+            By default they do in the tuned recipe, unless they only tell a few recordings apart.
         weigh_channels: Learn a weight for each field of each channel.
         learning_rate: The peak rate.
         weight_decay: AdamW's.
@@ -197,6 +198,8 @@ class FusionClassifier(SeriesClassifier):
         if unfinished and unfinished.view_scores:
             view_scores = unfinished.view_scores
             config = make_config(view=unfinished.config.view, crop=unfinished.config.crop)
+            if self.levels is None:
+                config = replace(config, levels=unfinished.config.levels)
         elif not unfinished and self._view_is_open(config, length):
             selector = ViewSelector(
                 make_config,
@@ -211,6 +214,8 @@ class FusionClassifier(SeriesClassifier):
             view = selector.select(self.view, self.crop)
             view_scores = [result.as_dict() for result in selector.results]
             config = make_config(view=view.name, crop=view.crop)
+            if self.levels is None and config.levels and selector.levels_mislead():
+                config = replace(config, levels=False)
         if view_scores or self._view_needs_trials():
             train_config = replace(train_config, requested_view=(self.view, self.crop))
 
@@ -297,8 +302,8 @@ class FusionClassifier(SeriesClassifier):
 
     def resolve_params(self, n_channels: int, length: int) -> dict[str, Any]:
         config = self._make_config(n_channels=n_channels, n_classes=2, length=length)
-        # The warp's strength and the view also depend on the series themselves.
-        names = self._config_options().keys() - {"augment", "view", "crop", "votes"}
+        # These also depend on the series themselves.
+        names = self._config_options().keys() - {"augment", "levels", "view", "crop", "votes"}
         params = self.get_params(deep=False) | {name: getattr(config, name) for name in names}
         if not config.imaged:
             del params["size"]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.model_selection import cross_val_predict
 from torch import Tensor
 from tqdm.auto import tqdm
 
@@ -128,7 +129,7 @@ class ViewSelector:
                 self._run_trial(candidate)
                 if self._whole_is_kept_against(perfect):
                     return WHOLE
-        if not self._beats_chance(self._best().correct):
+        if not _beats_chance(self._best().correct, self.held_out_codes):
             return self._default(candidates)
         if crop is None:
             for neighbour in self._neighbours(self._best().view):
@@ -136,11 +137,35 @@ class ViewSelector:
         best = self._best()
         return WHOLE if self._whole_is_kept_against(best.correct) else best.view
 
+    def levels_mislead(self) -> bool:
+        """After `select`: whether level and amplitude name the recording, and not its class.
+
+        That can happen with a few long recordings of each class. It is taken to be so if the levels
+        do no better than chance on left-out recordings, and the best trial has under half as many
+        errors without them.
+        """
+        sample = replace(self.train, y=self.train_codes)[:_MAX_SCREENED]
+        if not self.results or sample.groups is None:
+            return False
+        try:
+            folds = make_folds(sample, 3, random_state=self.seed)
+        except ValueError:
+            return False
+        if folds.by != "groups":
+            return False
+        codes = self.train_codes[:_MAX_SCREENED]
+        levels = split_scales(sample, self.size).levels
+        correct = cross_val_predict(self._make_forest(), levels, codes, cv=folds.pairs) == codes
+        # The windows of one recording count as one observation of its level.
+        if _beats_chance(correct, codes, units=sample.groups):
+            return False
+        return bool(2 * (1 - self._best().accuracy) < 1 - correct.mean())
+
     def _detail_matters(self) -> bool:
         """Whether a forest does better on the fine features than on the coarse ones."""
         train_scales = split_scales(self.train[:_MAX_SCREENED], self.size)
         fine = self._forest_is_correct(train_scales.fine, self.held_out_scales.fine)
-        if not self._beats_chance(fine):
+        if not _beats_chance(fine, self.held_out_codes):
             return False
         coarse = self._forest_is_correct(train_scales.coarse, self.held_out_scales.coarse)
         if self.mostly_fine:  # the whole view must then earn its place, so a tie is enough
@@ -148,18 +173,11 @@ class ViewSelector:
         return _is_better(fine, coarse, standard_errors=1)
 
     def _forest_is_correct(self, train: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-        forest = ExtraTreesClassifier(_SCREEN_TREES, max_features=0.3, random_state=self.seed)
-        forest.fit(train, self.train_codes[:_MAX_SCREENED])
+        forest = self._make_forest().fit(train, self.train_codes[:_MAX_SCREENED])
         return (forest.predict(held_out) == self.held_out_codes).astype(float)
 
-    def _beats_chance(self, correct: np.ndarray) -> bool:
-        """Whether the mean recall of the classes is two standard errors above a guess's."""
-        codes = self.held_out_codes
-        classes, counts = np.unique(codes, return_counts=True)
-        mean_recall = np.mean([correct[codes == code].mean() for code in classes])
-        chance = 1 / max(len(classes), 2)
-        standard_error = math.sqrt(np.sum(chance * (1 - chance) / counts)) / len(classes)
-        return bool(mean_recall > chance + 2 * standard_error)
+    def _make_forest(self) -> ExtraTreesClassifier:
+        return ExtraTreesClassifier(_SCREEN_TREES, max_features=0.3, random_state=self.seed)
 
     def _candidates(self, view: str, crop: int | None) -> list[View]:
         candidates = []
@@ -241,7 +259,14 @@ class ViewSelector:
         self.results.append(TrialResult(view, correct, loss))
 
     def _best(self) -> TrialResult:
-        return min(self.results, key=lambda result: (-result.accuracy, result.loss))
+        """The lowest loss among the trials that tie for accuracy, which is the noisier measure."""
+        leader = max(self.results, key=lambda result: result.accuracy)
+        tied = [
+            result
+            for result in self.results
+            if not _is_better(leader.correct, result.correct, standard_errors=2)
+        ]
+        return min(tied, key=lambda result: result.loss)
 
     def _whole_is_kept_against(self, correct: np.ndarray) -> bool:
         """Where one image holds most of a series, a rival must win by two standard errors.
@@ -252,6 +277,21 @@ class ViewSelector:
         if first.view != WHOLE or self.mostly_fine:
             return False
         return not _is_better(correct, first.correct, standard_errors=2)
+
+
+def _beats_chance(correct: np.ndarray, codes: np.ndarray, units: np.ndarray | None = None) -> bool:
+    """Whether the classes' mean recall is two standard errors above a guess's.
+
+    Series that share a value of `units` are not independent. By default, all are.
+    """
+    if units is None:
+        units = np.arange(len(codes))
+    classes = [codes == code for code in np.unique(codes)]
+    mean_recall = np.mean([correct[members].mean() for members in classes])
+    chance = 1 / max(len(classes), 2)
+    variances = [chance * (1 - chance) / len(np.unique(units[members])) for members in classes]
+    standard_error = math.sqrt(sum(variances)) / len(classes)
+    return bool(mean_recall > chance + 2 * standard_error)
 
 
 def _is_better(correct: np.ndarray, other: np.ndarray, standard_errors: float) -> bool:

@@ -16,11 +16,13 @@ class Scales(NamedTuple):
     """Series split at the width of a pixel. Neither part depends on level or amplitude.
 
     Attributes:
+        levels: (N, 2 d), each channel's mean and deviation.
         coarse: (N, features), of the means under each pixel.
         fine: (N, features), of what those means leave.
         fine_share: (N, d), the share of each channel's variance that is finer than a pixel.
     """
 
+    levels: np.ndarray
     coarse: np.ndarray
     fine: np.ndarray
     fine_share: np.ndarray
@@ -40,9 +42,10 @@ def split_scales(split: Split, size: int) -> Scales:
     return Scales(*(np.stack(part) for part in zip(*rows, strict=True)))
 
 
-def _split_one(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _split_one(x: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
     if x.shape[1] < size:
         x = x.repeat(size, axis=1)
+    levels = np.concatenate([x.mean(axis=1), x.std(axis=1)])
     x = x - x[:, :1]  # a constant channel becomes exactly zero
     deviation = x.std(axis=1, keepdims=True)
     x = (x - x.mean(axis=1, keepdims=True)) / np.where(deviation > 0, deviation, 1)
@@ -64,7 +67,7 @@ def _split_one(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.nda
         _quantiles(envelope),
         _quantiles(pixel_envelope),
     ]
-    return np.hstack(coarse).ravel(), np.hstack(fine).ravel(), fine_share
+    return levels, np.hstack(coarse).ravel(), np.hstack(fine).ravel(), fine_share
 
 
 def _quantiles(x: np.ndarray) -> np.ndarray:

@@ -102,6 +102,22 @@ def test_whole_groups_are_held_out_only_if_each_class_has_many(groups_in_a_class
     assert bool(set(groups[train]) & set(groups[held_out])) == shares_groups
 
 
+@pytest.mark.parametrize(
+    ("gains", "keeps_levels"), [([1, 2, 4, 8, 16, 32], False), ([1, 8, 1.1, 9, 1.2, 10], True)]
+)
+def test_levels_are_dropped_if_they_only_name_the_recording(gains, keeps_levels, tmp_path):
+    split = tones(0)
+    groups = np.arange(48) % 6  # the even ones are of class 0
+    X = split.X[..., :200] + np.random.default_rng(0).normal(0, 0.01, (48, 1, 200))
+    X = (X - X.mean(axis=2, keepdims=True) + 1) * np.array(gains)[groups, None, None]
+    recordings = Split(X, split.y, groups=groups)
+    model = small_classifier(view="crops", epochs=20)
+    with interrupted_after(1):
+        model.fit(recordings, checkpoint=tmp_path / "run.ckpt")
+    model.fit(recordings, checkpoint=tmp_path / "run.ckpt")
+    assert model.setup_.levels == keeps_levels
+
+
 def test_a_backbone_s_local_weights_are_not_asked_of_the_trials(tmp_path):
     weights = tmp_path / "weights.safetensors"
     save_file(timm.create_model("test_resnet").state_dict(), weights)
