@@ -18,6 +18,7 @@ SECTIONS = {
         "fuse",
         "Fusion",
         "FusionTransformer",
+        "FusionFeatures",
         "gasf",
         "gadf",
         "recurrence_plot",

@@ -6,10 +6,12 @@ from .data import Split as Split
 from .data import load as load
 from .estimators.cascade import CascadeForestClassifier as CascadeForestClassifier
 from .estimators.ensemble import EnsembleClassifier as EnsembleClassifier
+from .estimators.features import FusionFeatures as FusionFeatures
 from .estimators.forests import DrCIFClassifier as DrCIFClassifier
 from .estimators.forests import ProximityForestClassifier as ProximityForestClassifier
 from .estimators.forests import ShapeletForestClassifier as ShapeletForestClassifier
 from .estimators.fusion import FusionClassifier as FusionClassifier
+from .estimators.ridge.classifier import FusionRidgeClassifier as FusionRidgeClassifier
 from .estimators.saving import load_model as load_model
 from .estimators.search import SizeSearch as SizeSearch
 from .estimators.transformer import FusionTransformer as FusionTransformer

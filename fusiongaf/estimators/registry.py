@@ -61,6 +61,13 @@ NETWORK = ModelEntry(
 )
 
 MODELS: list[ModelEntry] = [
+    ModelEntry(
+        name="ridge",
+        module="fusiongaf.estimators.ridge.classifier",
+        class_name="FusionRidgeClassifier",
+        help="Ridge regression on frozen features of the fused images. It fits in seconds.",
+        has_size=True,
+    ),
     NETWORK,
     ModelEntry(
         name="cascade",
@@ -93,6 +100,15 @@ MODELS: list[ModelEntry] = [
         help="A forest on elastic distances to example series.",
     ),
 ]
+
+# It can be saved and loaded, but it predicts nothing, so the commands do not offer it.
+FEATURES = ModelEntry(
+    name="features",
+    module="fusiongaf.estimators.features",
+    class_name="FusionFeatures",
+    help="Frozen features of the fused images, for any scikit-learn model.",
+    has_size=True,
+)
 
 
 def find_model(name: str) -> ModelEntry:
@@ -133,7 +149,7 @@ def make_model(name: str, *, random_state: int | None = None, **options: Any) ->
 
 def entry_for_class(model_class: type) -> ModelEntry | None:
     """The entry of the class or of its nearest listed parent, or None if there is none."""
-    entries = {(entry.module, entry.class_name): entry for entry in MODELS}
+    entries = {(entry.module, entry.class_name): entry for entry in (*MODELS, FEATURES)}
     for parent in model_class.__mro__:
         entry = entries.get((parent.__module__, parent.__qualname__))
         if entry is not None:
@@ -143,7 +159,7 @@ def entry_for_class(model_class: type) -> ModelEntry | None:
 
 def entry_for_class_name(class_name: str) -> ModelEntry | None:
     """The entry for the class that a model file names, or None if it is not listed."""
-    return next((entry for entry in MODELS if entry.class_name == class_name), None)
+    return {entry.class_name: entry for entry in (*MODELS, FEATURES)}.get(class_name)
 
 
 def _network_named_twice(network: str) -> Message:

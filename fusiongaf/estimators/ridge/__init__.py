@@ -1,0 +1,1 @@
+"""A ridge head on the frozen features: its validation, its solver and its classifier."""

@@ -1,0 +1,210 @@
+"""The frozen features with a ridge head, as a scikit-learn classifier."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor
+
+from fusiongaf.data import Prepared, Split
+from fusiongaf.data.validation import class_weights
+from fusiongaf.estimators.base import RunSummary, SeriesClassifier
+from fusiongaf.estimators.features import FeatureModel
+from fusiongaf.estimators.inputs import prepared_chunks
+from fusiongaf.estimators.ridge.calibration import Classification
+from fusiongaf.estimators.ridge.head import fit_head
+from fusiongaf.estimators.ridge.occlusion import occlusion_shares
+from fusiongaf.features.config import BLOCKS, PARTS
+from fusiongaf.features.precision import full_precision
+from fusiongaf.imaging.config import DEFAULTS, Threshold
+from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
+
+# bfloat16 is kept for predictions only if it would move no probability by more than about this.
+_MAX_PROBABILITY_SHIFT = 0.02
+
+_SCALAR_ATTRIBUTES = (
+    "block_weights_",
+    "penalty_",
+    "temperature_",
+    "validation_",
+    "validation_accuracy_",
+)
+
+
+class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
+    """Classify series by ridge regression on `FusionFeatures`. It fits in seconds on a CPU.
+
+    The blocks' weights, the penalty and the probabilities' temperature are chosen on held-out
+    training series, in closed form. A Split's groups and overlapping windows are left out together.
+
+    Args:
+        size: The side of the images in pixels, for series of 512 samples or more.
+        class_weight: "balanced", or a dict from label to weight. It multiplies each class's odds.
+        backbone, blocks, pretrained, device, random_state, adapt_size: As in `FusionFeatures`.
+        fields, dimension, time_delay, threshold, percentage, n_jobs, verbose: Likewise.
+
+    Attributes:
+        block_weights_: Each block's weight, by its name. They sum to 1. A block with a weight of 0
+            is never computed again.
+        penalty_: The ridge penalty.
+        temperature_: What the ridge's outputs are divided by before the softmax.
+        validation_: What was left out at a time: "single series", "whole groups" or
+            "stretches of time".
+        validation_accuracy_: The accuracy on those series, or None if none could be left out. It
+            is a little high, since the same series chose the weights.
+        image_size_: The side of the images, in pixels.
+        extractor_: A torch module from gap-free series to the features of the blocks in use.
+        coef_, intercept_: The logits are `extractor_(x) @ coef_.T + intercept_`.
+    """
+
+    block_weights_: dict[str, float]
+    penalty_: float
+    temperature_: float
+    validation_: str
+    validation_accuracy_: float | None
+    coef_: np.ndarray
+    intercept_: np.ndarray
+
+    def __init__(
+        self,
+        size: int = 128,
+        *,
+        backbone: str = "resnet18",
+        blocks: Sequence[str] = BLOCKS,
+        pretrained: bool | PathLike = True,
+        device: str | torch.device = "auto",
+        random_state: int | np.random.RandomState | None = None,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        adapt_size: bool = True,
+        fields: str | Sequence[str] = DEFAULTS["fields"],
+        dimension: int = DEFAULTS["dimension"],
+        time_delay: int | None = None,
+        threshold: Threshold = DEFAULTS["threshold"],
+        percentage: float = DEFAULTS["percentage"],
+        n_jobs: int | None = None,
+        verbose: bool = True,
+    ) -> None:
+        super().__init__(
+            size,
+            backbone=backbone,
+            blocks=blocks,
+            pretrained=pretrained,
+            device=device,
+            random_state=random_state,
+            adapt_size=adapt_size,
+            fields=fields,
+            dimension=dimension,
+            time_delay=time_delay,
+            threshold=threshold,
+            percentage=percentage,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
+
+    def explain(self, X: Any) -> np.ndarray:
+        """How much each sample drove its series' predicted class, as (N, d, n).
+
+        Each series' shares sum to 1, and are NaN past its end. They come from occlusion: how far
+        the class's log-odds fall when a stretch around the sample is flattened.
+        """
+        chunks = prepared_chunks(self._check_input(X))
+        return np.concatenate([self._explain(series) for series in chunks])
+
+    def run_summary(self) -> RunSummary:
+        weights = ", ".join(f"{name} {weight:.2f}" for name, weight in self.block_weights_.items())
+        return RunSummary(
+            settings={"image_size": self.image_size_},
+            metrics={"block_weights": self.block_weights_},
+            notes=[f"The blocks' weights: {weights}."],
+        )
+
+    def _fit(self, split: Split, codes: np.ndarray) -> None:
+        weights = np.array(class_weights(self.class_weight, self.classes_, codes))
+        random = self._random()
+        runner = self._runner()
+        extractor = self._new_extractor(split, random)
+        objective = Classification(codes, len(self.classes_))
+        with full_precision(extractor.device):
+            head = fit_head(extractor, split, objective, runner, random)
+        gain = objective.gain(head.held_out, head.scored_rows)
+        if head.rounding_errors is not None:
+            shift = _probability_shift(gain * head.rounding_errors)
+            extractor.allow_bfloat16(shift <= _MAX_PROBABILITY_SHIFT)
+
+        log_weights = np.log(weights.clip(min=1e-300))
+        self.extractor_ = extractor
+        self.coef_ = (gain * head.coefficients).T.contiguous().numpy(force=True)
+        self.intercept_ = gain * head.intercept.numpy(force=True) + log_weights
+        self.block_weights_ = {
+            block: sum(head.part_weights.get(name, 0.0) for name in PARTS[block])
+            for block in extractor.config.blocks
+        }
+        self.penalty_ = head.penalty
+        self.temperature_ = 1 / gain
+        self.validation_ = head.left_out
+        self.validation_accuracy_ = None
+        if len(head.scored_rows):
+            predicted = (gain * head.held_out.numpy(force=True) + log_weights).argmax(axis=1)
+            self.validation_accuracy_ = float(np.mean(predicted == codes[head.scored_rows]))
+
+    def _predict_proba(self, series: Prepared) -> np.ndarray:
+        return softmax(self._logits(series), axis=1).astype(np.float32)
+
+    def _logits(self, series: Prepared) -> np.ndarray:
+        extractor = self._placed_extractor()
+        coefficients = torch.tensor(self.coef_, device=extractor.device)
+        with full_precision(extractor.device):
+            batches = self._runner().features(extractor, Split(series.X))
+            logits = torch.cat([features @ coefficients.T for features in batches])
+        return logits.numpy(force=True) + self.intercept_
+
+    def _explain(self, series: Prepared) -> np.ndarray:
+        extractor = self._placed_extractor()
+        shares = np.full(series.X.shape, np.nan, np.float32)
+        for row, logits in enumerate(self._logits(series)):
+            length = series.lengths[row]
+            x = extractor.scale_channels(torch.tensor(series.X[row : row + 1, :, :length]))[0]
+            direction = torch.from_numpy(_log_odds_gradient(logits) @ self.coef_).float()
+            with full_precision(extractor.device):
+                found = occlusion_shares(
+                    extractor, x.to(extractor.device), direction.to(extractor.device)
+                )
+            # A series of one sample was doubled.
+            found = found[:, :length].numpy(force=True)
+            shares[row, :, :length] = found / found.sum()
+        return shares
+
+    def _export(self) -> tuple[Settings, Arrays]:
+        feature_settings, feature_arrays = FeatureModel._export(self)
+        settings = {name: getattr(self, name) for name in _SCALAR_ATTRIBUTES}
+        settings["features"] = feature_settings
+        arrays = {"coef": self.coef_, "intercept": self.intercept_}
+        return settings, arrays | add_prefix("features.", feature_arrays)
+
+    def _restore(self, settings: Settings, arrays: Arrays) -> None:
+        FeatureModel._restore(self, settings["features"], strip_prefix("features.", arrays))
+        for name in _SCALAR_ATTRIBUTES:
+            setattr(self, name, settings[name])
+        self.coef_ = arrays["coef"]
+        self.intercept_ = arrays["intercept"]
+
+
+def _probability_shift(logit_errors: Tensor) -> float:
+    """About the most that such errors in the logits, (series, classes), move a probability.
+
+    That is three deviations of the error in a difference of two logits, at the steepest slope of
+    the softmax, which is ¼.
+    """
+    centred = logit_errors - logit_errors.mean(dim=1, keepdim=True)
+    n_classes = logit_errors.shape[1]
+    variance_of_difference = 2 * float(centred.square().mean()) * n_classes / (n_classes - 1)
+    return 3 * variance_of_difference**0.5 / 4
+
+
+def _log_odds_gradient(logits: np.ndarray) -> np.ndarray:
+    """The gradient of the predicted class's log-odds with respect to the logits."""
+    is_predicted = np.arange(len(logits)) == logits.argmax()
+    return is_predicted - softmax(np.where(is_predicted, -np.inf, logits))

@@ -1,0 +1,1 @@
+"""Series to blocks of features that need no training. Every block is a plain torch module."""
