@@ -30,13 +30,19 @@ def locate(name: str) -> Path:
     """The file or folder that holds the named set, downloaded if need be."""
     if found := _in_data_folder(name.lower()):
         return found
-    with resources.files("fusiongaf.data").joinpath("zenodo_records.csv").open(encoding="utf-8") as stream:
+    with (
+        resources.files("fusiongaf.data")
+        .joinpath("zenodo_records.csv")
+        .open(encoding="utf-8") as stream
+    ):
         records = {row["name"]: row["record"] for row in csv.DictReader(stream)}
     known = {known.lower(): known for known in (*records, *UCI_URLS, *GENERATED)}
     if name.lower() not in known:
         near = [known[match] for match in difflib.get_close_matches(name.lower(), known)]
         hint = f" Did you mean {' or '.join(near)}?" if near else ""
-        raise UnknownSource(f"{name!r} is not a file, a folder or the name of an archive set.{hint}")
+        raise UnknownSource(
+            f"{name!r} is not a file, a folder or the name of an archive set.{hint}"
+        )
     name = known[name.lower()]
     return _fetch(name, records.get(name))
 
@@ -66,7 +72,11 @@ def _fetch(name: str, record: str | None) -> Path:
     import pooch
 
     cache = Path(os.environ.get("FUSIONGAF_CACHE") or pooch.os_cache("fusiongaf")).expanduser()
-    train, test, zipped = cache / f"{name}_TRAIN.ts", cache / f"{name}_TEST.ts", cache / f"{name}.zip"
+    train, test, zipped = (
+        cache / f"{name}_TRAIN.ts",
+        cache / f"{name}_TEST.ts",
+        cache / f"{name}.zip",
+    )
     if train.exists() and test.exists():
         return train
     if zipped.exists():
@@ -79,7 +89,9 @@ def _fetch(name: str, record: str | None) -> Path:
         try:
             for url, checksum, target in downloads:
                 # Pooch moves a download into the cache only once it is whole and checked.
-                store = pooch.Pooch(cache, "", {target.name: checksum}, {target.name: url}, retry_if_failed=RETRIES)
+                store = pooch.Pooch(
+                    cache, "", {target.name: checksum}, {target.name: url}, retry_if_failed=RETRIES
+                )
                 store.fetch(target.name, downloader=_download if checksum else _download_zip)
             return result
         except (OSError, ValueError, zipfile.BadZipFile) as error:
@@ -97,7 +109,10 @@ def _listed(record: str, targets: list[Path]) -> Iterator[tuple[str, str | None,
     response = requests.get(RECORD_URL.format(record=record), timeout=_TIMEOUT_SECONDS)
     response.raise_for_status()
     try:
-        files = {file["key"]: (file["links"]["self"], file["checksum"]) for file in response.json()["files"]}
+        files = {
+            file["key"]: (file["links"]["self"], file["checksum"])
+            for file in response.json()["files"]
+        }
         yield from [(*files[target.name], target) for target in targets]
     except (KeyError, TypeError) as error:
         raise ValueError(f"{response.url} does not list {error}") from error
@@ -106,7 +121,9 @@ def _listed(record: str, targets: list[Path]) -> Iterator[tuple[str, str | None,
 def _download(url: str, target: Any, _: Any, check_only: bool | None = None) -> None:
     import pooch
 
-    pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=_TIMEOUT_SECONDS)(url, target, None)
+    pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=_TIMEOUT_SECONDS)(
+        url, target, None
+    )
 
 
 def _download_zip(url: str, target: Any, _: Any, check_only: bool | None = None) -> None:

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fusiongaf.data.gaps import interpolate
+from fusiongaf.data.origin import Origin
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _CHUNK_VALUES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Readings of shape (steps, d). Each of `breaks` is a step that begins a new group or follows a gap in time."""
+    """Readings of shape (steps, d). Each of `breaks` is the first step of a continuous segment."""
 
     values: np.ndarray
     breaks: np.ndarray
-    interval: float | None = None
-    """The mean time from one step to the next, if there are times: in seconds, or in the file's own unit."""
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -52,12 +55,17 @@ class Windows:
     def __getitem__(self, index: Any) -> Windows:
         return replace(self, offsets=self.offsets[index])
 
+    def with_values(self, values: np.ndarray) -> Windows:
+        """The same windows, over other readings of the same length."""
+        return replace(self, recording=replace(self.recording, values=values))
+
     def build(self, *, filled: bool = False) -> np.ndarray:
         """Copy the windows into an array (N, d, n)."""
         values = self.recording.filled if filled else self.recording.values
         every = sliding_window_view(values, self.length, axis=0)
         windows = np.empty(self.shape, values.dtype)
-        for part in chunk_slices(self.shape):  # Indexing keeps the view's time-major order, so it needs a second copy.
+        # Indexing keeps the view's memory order, so each chunk needs a second copy.
+        for part in chunk_slices(self.shape):
             windows[part] = every[self.offsets[part]]
         return windows
 
@@ -74,6 +82,9 @@ class Split:
         channels: Their names.
         starts: For windows, the row of data at which each begins, counted from 0.
         notes: What the reader took as the label, and every line, row or column that it left out.
+        roles: How the source was read: which column was which, and the time between rows.
+            `load(other, roles=split.roles)` reads another source in the same way.
+        origin: Where each series lies in the source. `index` and `to_rows` read it.
     """
 
     series: np.ndarray | Windows
@@ -82,6 +93,8 @@ class Split:
     channels: list[str] = field(default_factory=list)
     starts: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    roles: dict[str, Any] = field(default_factory=dict)
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         if len(self.shape) != 3:
@@ -93,7 +106,10 @@ class Split:
             raise ValueError(f"{width} channels came with {len(self.channels)} channel names.")
         for name, column in (("labels", self.y), ("groups", self.groups)):
             if column is not None and np.shape(column) != (count,):
-                raise ValueError(f"{count} series came with {name} of shape {np.shape(column)}; expected ({count},).")
+                raise ValueError(
+                    f"{count} series came with {name} of shape {np.shape(column)}; "
+                    f"expected ({count},)."
+                )
 
     @cached_property
     def X(self) -> np.ndarray:
@@ -112,22 +128,88 @@ class Split:
 
     @property
     def interval(self) -> float | None:
-        """For windows of a recording with times, the mean time from one row to the next."""
-        return self.series.recording.interval if isinstance(self.series, Windows) else None
+        """For a recording with times, the mean time from one row to the next."""
+        return self.roles.get("interval")
+
+    @property
+    def time_unit(self) -> float | None:
+        """The seconds in one unit of `interval`, or None if the source does not say."""
+        return self.roles.get("interval_unit")
 
     @property
     def unnamed(self) -> bool:
         """Whether the channels have no names of their own."""
         return are_unnamed(self.channels)
 
+    @property
+    def load_options(self) -> dict[str, Any]:
+        """The options of `load` that read a new source as this one was read."""
+        options: dict[str, Any] = {}
+        if self.windows:
+            options["window"] = self.windows.length
+            options["step"] = self.windows.step
+        roles = copy.deepcopy(self.roles)
+        for name in ("rate", "missing"):
+            if name in roles:
+                options[name] = roles.pop(name)
+        if roles:
+            options["roles"] = roles
+        return options
+
+    @property
+    def index(self) -> pl.DataFrame:
+        """A Polars frame with a row for each series: `file`, `id`, `group`, `start_time` and
+        `end_time`, where the source has them."""
+        import polars as pl
+
+        facts = dict(self.origin.facts) if self.origin else {}
+        if self.groups is not None:
+            facts["group"] = self.groups
+        columns = []
+        for name in ("file", "id", "group", "start_time", "end_time"):
+            if name not in facts:
+                continue
+            values = facts[name]
+            column = pl.Series(name, values.tolist() if values.dtype == object else values)
+            if name.endswith("_time") and self.origin and self.origin.time_type is not None:
+                column = column.cast(self.origin.time_type)
+            columns.append(column)
+        return pl.DataFrame(columns) if columns else pl.DataFrame(height=len(self))
+
+    def to_rows(self, values: Any) -> np.ndarray:
+        """Spread one value for each series over the rows of the source table, in its own order.
+
+        The result is an object array as long as the table, with None where no window lies. A row
+        in several windows takes the value of the one whose middle is nearest.
+        """
+        if len(values) != len(self):
+            raise ValueError(f"expected a value for each of {len(self)} series, got {len(values)}.")
+        items = values.tolist() if isinstance(values, np.ndarray) else list(values)
+        # The last item serves the rows whose series is −1.
+        padded = np.fromiter([*items, None], object)
+        origin = self.origin or Origin.one_row_each(len(self))
+        return padded[origin.series_of_rows()]
+
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> Split:
+        if isinstance(index, tuple) and len(index) == 2 and index[1] is Ellipsis:
+            index = index[0]  # scikit-learn takes a fold as X[positions, ...].
         if not isinstance(index, slice):
             index = np.atleast_1d(index)
-        y, groups, starts = (None if part is None else part[index] for part in (self.y, self.groups, self.starts))
-        return replace(self, series=self.series[index], y=y, groups=groups, starts=starts)
+
+        def take(part: Any) -> Any:
+            return None if part is None else part[index]
+
+        return replace(
+            self,
+            series=self.series[index],
+            y=take(self.y),
+            groups=take(self.groups),
+            starts=take(self.starts),
+            origin=take(self.origin),
+        )
 
     def chunks(self, size: int | None = None) -> Iterator[Split]:
         """Consecutive parts of `size` series; by default, of about four million values."""
@@ -137,13 +219,20 @@ class Split:
         """The named channels alone, in the order given."""
         if list(names) == self.channels:
             return self
-        if absent := [name for name in names if name not in self.channels]:
-            raise ValueError(f"there is no channel {absent[0]!r}; the channels are {', '.join(self.channels)}.")
+        for name in names:
+            if name not in self.channels:
+                known = ", ".join(self.channels)
+                raise ValueError(f"there is no channel {name!r}; the channels are {known}.")
         picked = [self.channels.index(name) for name in names]
+        series: np.ndarray | Windows
         if isinstance(self.series, Windows):
-            recording = replace(self.series.recording, values=self.series.recording.values[:, picked])
-            return replace(self, series=replace(self.series, recording=recording), channels=list(names))
-        return replace(self, series=self.series.take(picked, axis=1), channels=list(names))
+            series = self.series.with_values(self.series.recording.values[:, picked])
+        else:
+            series = self.series.take(picked, axis=1)
+        roles = self.roles
+        if "channels" in roles:
+            roles = roles | {"channels": list(names)}
+        return replace(self, series=series, channels=list(names), roles=roles)
 
     def __repr__(self) -> str:
         classes = None if self.y is None else len(np.unique(self.y))
@@ -152,7 +241,7 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A source's series. `test` is None, and `train` holds them all, unless the source is split."""
+    """A source's series. Unless the source is split, `train` holds them all and `test` is None."""
 
     train: Split
     test: Split | None = None
@@ -161,7 +250,9 @@ class Dataset:
     @property
     def splits(self) -> dict[str, Split]:
         """The splits that exist, by name."""
-        return {"train": self.train} if self.test is None else {"train": self.train, "test": self.test}
+        if self.test is None:
+            return {"train": self.train}
+        return {"train": self.train, "test": self.test}
 
 
 def numbered_channels(count: int) -> list[str]:
@@ -170,9 +261,9 @@ def numbered_channels(count: int) -> list[str]:
 
 def are_unnamed(channels: Sequence[str]) -> bool:
     """Whether they were only numbered: by their place in an array, or in a table with no header."""
-    return list(channels) == numbered_channels(len(channels)) or all(
-        re.fullmatch(r"column_\d+", name) for name in channels
-    )
+    if list(channels) == numbered_channels(len(channels)):
+        return True
+    return all(re.fullmatch(r"column_\d+", name) for name in channels)
 
 
 def chunk_slices(shape: tuple[int, ...], size: int | None = None) -> Iterator[slice]:

@@ -1,25 +1,26 @@
-"""Find the data in a folder, a zip or a file, and hand each file to its reader."""
+"""Find the data set in a folder or a zip, and pair a training file with its test file."""
 
+import os
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import cast
 
-import numpy as np
-
 from fusiongaf.data.dataset import Split
-from fusiongaf.data.formats.arrays import read_arrays
-from fusiongaf.data.gaps import join_padded
-from fusiongaf.data.options import File, Options, fault
+from fusiongaf.data.errors import fault, listed
+from fusiongaf.data.options import File, Options
+from fusiongaf.data.pairs import match_splits, options_for_test
+from fusiongaf.data.readers import read_file
+from fusiongaf.data.suffixes import RECORDINGS, SOUND, SUFFIXES, TEXT
 from fusiongaf.data.zips import open_zip
+from fusiongaf.messages import Option
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-SUFFIXES = (".ts", ".tsv", ".arff", ".txt", ".csv", ".dat", ".parquet", ".npz", ".npy", *_WORKBOOKS, ".zip")
-"""Where one set comes in several formats, the earliest here is read."""
 _PART = re.compile(r"(?:(.*)[_-])?(train|test)", re.IGNORECASE)
-_ROW_OPTIONS = ("label", "window", "step", "group", "time", "max_gap", "dayfirst", "decimal")
+_NOT_DATA = re.compile("readme|licen[cs]e", re.IGNORECASE)
+_LABELS_FILE = re.compile("labels?|metadata|meta|annotations?|reference|index", re.IGNORECASE)
 
 
 def read_source(source: File, options: Options) -> list[Split]:
@@ -36,49 +37,118 @@ def read_source(source: File, options: Options) -> list[Split]:
 
 def _read_folder(folder: File, name: str, options: Options, nested: bool = False) -> list[Split]:
     entries = list(_walk(folder))
-    har = {_parent(entry).name: _parent(entry) for entry in entries if entry.name == "Inertial Signals"}
-    if parts := [har[part] for part in ("train", "test") if part in har]:
+    har = {_parent(at).name: _parent(at) for at in entries if at.name == "Inertial Signals"}
+    har_parts = [har[part] for part in ("train", "test") if part in har]
+    if har_parts:
         from fusiongaf.data.formats.har import read_har
 
         options.allow(folder)
-        return [options.narrow(read_har(part)) for part in parts]
-    files = sorted(
-        (entry for entry in entries if entry.suffix.lower() in SUFFIXES and not entry.is_dir()),
-        key=lambda file: (SUFFIXES.index(file.suffix.lower()), str(file)),
-    )
-    files = [file for file in files if not re.match("readme|licen[cs]e", file.name, re.IGNORECASE)]
+        return [options.narrow(read_har(part), folder) for part in har_parts]
+
+    files = _data_files(entries, options)
+    sets = _find_sets(files, name)
+    if not sets:
+        raise fault(folder, None, "holds no data file.")
+    if len(sets) > 1 or options.labels is not None:
+        return _read_many(folder, files, sets, options)
+    file = sets[0]
+    if file.suffix.lower() == ".zip":
+        if nested:
+            raise fault(file, None, "zips are nested too deep. Unpack them, and load the folder.")
+        return _read_folder(open_zip(file), file.stem, options, isinstance(folder, zipfile.Path))
+    stem = _part(file)[0].lower()
+    # The other formats of the same set are not worth a note.
+    if stem:
+        others = [other for other in files if not other.name.lower().startswith(stem)]
+    else:
+        others = [other for other in files if not _part(other)[1]]
+    return _note_left_out(_read_pair(file, options, files), others)
+
+
+def _read_many(folder: File, files: list[File], sets: list[File], options: Options) -> list[Split]:
+    """A folder with several data files: a file for each recording, or `train_x` and `test_x`."""
+    from fusiongaf.data.collection import read_files
+
+    pair = [file for file in files if re.match(r"(?i)(train|test)[_-]", file.name)]
+    if len(pair) == 2 and pair[0].name[4:].lower() == pair[1].name[5:].lower():
+        train = read_file(pair[1], options)[0]
+        test = read_file(pair[0], options_for_test(options, train))[0]
+        others = [file for file in files if file not in pair]
+        return _note_left_out(match_splits(folder, train, test), others)
+
+    recordings = [file for file in files if file.suffix.lower() in RECORDINGS]
+    tables = [file for file in recordings if _LABELS_FILE.fullmatch(file.stem)]
+    recordings = [file for file in recordings if file not in tables]
+    archives = [file for file in sets if file.stem.endswith("_TRAIN")]
+    if recordings and not archives:
+        in_folders = len({str(file.parent) for file in recordings}) > 1
+        unlabelled = options.labels is None and options.label is None and not options.roles
+        if tables and unlabelled and not in_folders and isinstance(tables[0], Path):
+            options_offered = (Option("labels", str(tables[0])), ", or ", Option("label", False))
+            question = f"does {tables[0].name} hold the labels? Pass "
+            raise fault(folder, None, question, *options_offered, ".", kind="ambiguous")
+        if in_folders or _are_recordings(recordings, options):
+            names = [str(file).removeprefix(str(folder)).lstrip("/\\") for file in recordings]
+            splits = read_files(recordings, names, str(folder), options)
+            return _note_left_out(splits, [file for file in files if file not in set(recordings)])
+    found = f"holds {len(sets)} data sets ({listed([file.name for file in sets], 5)})."
+    advice = ("If each file is a recording, pass ", Option("window"), " or ", Option("labels"), ".")
+    raise fault(folder, None, found, " Load one of them. ", *advice)
+
+
+def _are_recordings(files: Sequence[File], options: Options) -> bool:
+    """Whether the files of one folder belong together."""
+    if options.is_log or options.labels is not None or options.roles:
+        return True
+    if all(file.suffix.lower() in (*SOUND, ".mat") for file in files):
+        return True
+    if not all(file.suffix.lower() in TEXT for file in files):
+        return False
+    headers = set()
+    for file in files:
+        with file.open("rb") as stream:
+            headers.add(stream.readline(1 << 16).strip())
+    return len(headers) == 1 and b"" not in headers
+
+
+def _walk(folder: File, depth: int = 4) -> Iterator[File]:
+    for entry in folder.iterdir():
+        if entry.name.startswith((".", "__MACOSX", "~$")):
+            continue
+        yield entry
+        if depth > 1 and entry.is_dir():
+            yield from _walk(entry, depth - 1)
+
+
+def _data_files(entries: list[File], options: Options) -> list[File]:
+    """The files that may hold series, those of the best format first."""
+    files = [
+        entry
+        for entry in entries
+        if entry.suffix.lower() in SUFFIXES and not entry.is_dir()
+        if not _NOT_DATA.match(entry.name)
+    ]
+    if isinstance(options.labels, str | os.PathLike):
+        labels = Path(options.labels).expanduser().resolve()
+        files = [
+            file for file in files if not (isinstance(file, Path) and file.resolve() == labels)
+        ]
+    return sorted(files, key=lambda file: (SUFFIXES.index(file.suffix.lower()), str(file)))
+
+
+def _find_sets(files: list[File], name: str) -> list[File]:
+    """One file for each data set: its training file if it has one, in its best format."""
     trains = [file for file in files if _part(file)[1] == "train"]
     sets: dict[tuple[str, str], File] = {}
     for file in trains or files:
         sets.setdefault((str(file.parent), _part(file)[0].lower()), file)
     # The archives put XDimension1_TRAIN and X_eq_TRAIN beside X_TRAIN.
-    chosen = [file for (_, stem), file in sets.items() if trains and stem == name.lower()] or list(sets.values())
-    if len(chosen) != 1:
-        some = ", ".join(file.name for file in chosen[:5]) + (", ..." if len(chosen) > 5 else "")
-        found = f"holds {len(chosen)} data sets ({some}). Load one of them." if chosen else "holds no data file."
-        raise fault(folder, None, found)
-    if chosen[0].suffix.lower() != ".zip":
-        train, *test = _read_pair(chosen[0], options, files)
-        stem = _part(chosen[0])[0].lower()
-        others = [file.name for file in files if not (file.name.lower().startswith(stem) if stem else _part(file)[1])]
-        notes = (f"files left out: {', '.join(others[:20])}",) if others else ()
-        return [replace(train, notes=train.notes + notes), *test]
-    if nested:
-        raise fault(chosen[0], None, "zips are nested too deep. Unpack them, and load the folder.")
-    return _read_folder(open_zip(chosen[0]), chosen[0].stem, options, isinstance(folder, zipfile.Path))
-
-
-def _walk(folder: File, depth: int = 4) -> Iterator[File]:
-    for entry in folder.iterdir():
-        if not entry.name.startswith((".", "__MACOSX", "~$")):
-            yield entry
-            if depth > 1 and entry.is_dir():
-                yield from _walk(entry, depth - 1)
+    named = [file for (_, stem), file in sets.items() if trains and stem == name.lower()]
+    return named or list(sets.values())
 
 
 def _parent(file: File) -> File:
-    # zipfile's stubs give a member's parent too loose a type.
-    return cast(File, file.parent)
+    return cast(File, file.parent)  # zipfile's stubs give a member's parent too loose a type.
 
 
 def _part(file: File) -> tuple[str, str]:
@@ -88,57 +158,21 @@ def _part(file: File) -> tuple[str, str]:
 
 
 def _read_pair(file: File, options: Options, files: Sequence[File] = ()) -> list[Split]:
-    """Read a file and, if it is for training, its test file: the one beside it, or else one among `files`."""
-    splits = _read_file(file, options)
+    """Read a file and, if it is for training, its test file: beside it, or else among `files`."""
+    splits = read_file(file, options)
     name, part = _part(file)
     if part == "train" and len(splits) == 1:
-        beside = [_parent(file) / f"{file.stem[:-5]}{word}{file.suffix}" for word in ("TEST", "test", "Test")]
+        stem = file.stem[: -len("train")]
+        beside = [_parent(file) / f"{stem}{word}{file.suffix}" for word in ("TEST", "test", "Test")]
         elsewhere = [other for other in files if _part(other) == (name, "test")]
-        if partner := next((path for path in beside + elsewhere if path.exists()), None):
-            splits.append(_read_file(partner, options)[0])
-    return splits if len(splits) == 1 else _match(file, *splits)
+        partner = next((path for path in beside + elsewhere if path.exists()), None)
+        if partner is not None:
+            splits.append(read_file(partner, options_for_test(options, splits[0]))[0])
+    return splits if len(splits) == 1 else match_splits(file, *splits)
 
 
-def _match(file: File, train: Split, test: Split) -> list[Split]:
-    """Give both splits the same channels, length and type of label."""
-    if sorted(train.channels) != sorted(test.channels):
-        raise fault(file, None, f"the training channels are {train.channels} and the test channels {test.channels}.")
-    splits = [train, test.with_channels(train.channels)]
-    if (length := max(train.shape[2], test.shape[2])) > min(train.shape[2], test.shape[2]):
-        splits = [replace(split, series=join_padded([split.X], length)) for split in splits]
-    if train.y is not None and test.y is not None and (train.y.dtype.kind == "U") != (test.y.dtype.kind == "U"):
-        splits = [replace(split, y=np.asarray(split.y, str)) for split in splits]
-    return splits
-
-
-def _read_file(file: File, options: Options) -> list[Split]:
-    suffix = file.suffix.lower()
-    if suffix in (".npy", ".npz"):
-        return list(map(options.narrow, read_arrays(file, options)))
-    from fusiongaf.data.formats.arff import read_arff  # These load Polars.
-    from fusiongaf.data.formats.ts import read_ts
-    from fusiongaf.data.tables.delimited import open_text
-    from fusiongaf.data.tables.parquet import Parquet
-    from fusiongaf.data.tables.reading import read_table
-
-    if suffix == ".ts":
-        return [options.narrow(read_ts(file, options))]
-    if suffix == ".arff":
-        return [read_arff(file, options)]
-    if suffix == ".parquet":
-        options.allow(file, *_ROW_OPTIONS)
-        return [read_table(Parquet(file, options), options)]
-    if suffix in _WORKBOOKS:
-        from fusiongaf.data.tables.workbook import open_workbook
-
-        options.allow(file, *_ROW_OPTIONS, "header", "skip", "sheet")
-        return [read_table(open_workbook(file, options), options)]
-    if suffix not in (*SUFFIXES, ""):
-        raise fault(file, None, f"cannot read {suffix} files. The formats are {', '.join(SUFFIXES)}.")
-    options.allow(file, *_ROW_OPTIONS, "header", "skip", "encoding")
-    table = open_text(file, options)
-    # The UCR archive's files have the label first. Half of such a name makes that likely, and all of it sure.
-    hints = (suffix in (".tsv", ".txt"), file.stem.endswith(("_TRAIN", "_TEST")))
-    if all(hints) and table.names is None and options.label is None and not options.window:
-        options = replace(options, label=next(column for column, cells in enumerate(table.sample) if any(cells)))
-    return [read_table(table, options, 0 if any(hints) else None)]
+def _note_left_out(splits: list[Split], files: Sequence[File]) -> list[Split]:
+    if not files:
+        return splits
+    note = f"files left out: {listed([file.name for file in files], 20)}"
+    return [replace(splits[0], notes=(*splits[0].notes, note)), *splits[1:]]

@@ -11,7 +11,9 @@ def lengths_of(X: np.ndarray) -> np.ndarray:
     short = np.flatnonzero(np.isnan(X[:, :, -1]).all(axis=1))
     if short.size:
         present = ~np.isnan(X)[short].all(axis=1)
-        lengths[short] = np.where(present.any(axis=1), X.shape[2] - present[:, ::-1].argmax(axis=1), 0)
+        lengths[short] = np.where(
+            present.any(axis=1), X.shape[2] - present[:, ::-1].argmax(axis=1), 0
+        )
     return lengths
 
 
@@ -31,9 +33,16 @@ def interpolate(lines: np.ndarray, gaps: np.ndarray, breaks: np.ndarray | None =
     opens = (np.diff(holes, prepend=-2) > 1) | walls[holes % length]
     first, last, run = holes[opens], holes[np.roll(opens, -1)], opens.cumsum() - 1
     before = np.where(walls[first % length], np.nan, flat[first - 1]).astype(np.float64)
-    after = np.where(walls[last % length + 1], np.nan, flat[(last + 1) % flat.size]).astype(np.float64)
-    before, after = np.where(np.isnan(before), after, before), np.where(np.isnan(after), before, after)
-    flat[holes] = ((after - before) / (last - first + 2))[run] * (holes - first[run] + 1) + before[run]
+    after = np.where(walls[last % length + 1], np.nan, flat[(last + 1) % flat.size]).astype(
+        np.float64
+    )
+    before, after = (
+        np.where(np.isnan(before), after, before),
+        np.where(np.isnan(after), before, after),
+    )
+    flat[holes] = ((after - before) / (last - first + 2))[run] * (holes - first[run] + 1) + before[
+        run
+    ]
 
 
 def join_padded(parts: Sequence[np.ndarray], length: int | None = None) -> np.ndarray:

@@ -66,7 +66,7 @@ def hold_out(
         y = np.zeros(len(data), np.int64) if data.y is None else data.y
         windows = data.windows
         if groups is None:
-            groups = data.groups
+            groups = None if _has_one_file_a_class(data) else data.groups
     classes, codes = encode_labels(y)
     if len(codes) < 2:
         raise ValueError(f"cannot hold out part of {len(codes)} series.")
@@ -168,6 +168,17 @@ def overlapping(windows: Windows, held: np.ndarray) -> np.ndarray:
     first = np.searchsorted(starts, windows.offsets - windows.length, "right")
     last = np.searchsorted(starts, windows.offsets + windows.length)
     return first < last
+
+
+def _has_one_file_a_class(split: Split) -> bool:
+    """Then no file can be held out, and blocks of time within the files must serve."""
+    if not split.windows or split.origin is None or "file" not in split.origin.facts:
+        return False
+    if split.groups is None or not np.array_equal(split.groups, split.origin.facts["file"]):
+        return False
+    files = np.unique(split.groups, return_inverse=True)[1]
+    codes = np.zeros_like(files) if split.y is None else encode_labels(split.y)[1]
+    return bool(np.count_nonzero(_class_counts(files, codes), axis=0).max() == 1)
 
 
 def _generator(random_state: Any) -> np.random.Generator:

@@ -6,13 +6,20 @@ from typing import IO, cast
 
 import numpy as np
 
-from fusiongaf.data.options import File, fault
+from fusiongaf.data.errors import fault
+from fusiongaf.data.options import File
+from fusiongaf.messages import Option
 
 BLOCK_BYTES = 1 << 23
 
 
-def blocks(file: File, encoding: str | None, size: int | None = None) -> Iterator[tuple[int, bytes]]:
-    """Yield whole lines of UTF-8 that end in a line feed, about `size` bytes at a time, with the first's number."""
+def blocks(
+    file: File, encoding: str | None, size: int | None = None
+) -> Iterator[tuple[int, bytes]]:
+    """Yield about `size` bytes of whole lines at a time, each block with its first line's number.
+
+    The lines are in UTF-8, and each ends in a line feed.
+    """
     with file.open("rb") as raw:
         stream = cast(IO[bytes], codecs.EncodedFile(raw, "utf-8", encoding)) if encoding else raw
         line = 1
@@ -29,9 +36,17 @@ def blocks(file: File, encoding: str | None, size: int | None = None) -> Iterato
 
 
 def lines(file: File, encoding: str | None) -> Iterator[tuple[int, str]]:
-    """Yield each line, without its end, and its number."""
+    """Yield each line's number and its text, without the line feed."""
     for first, block in blocks(file, encoding, 1 << 14):
         yield from enumerate(decode(file, first, block).split("\n")[:-1], first)
+
+
+def statements(file: File, encoding: str | None, comment_marks: str) -> Iterator[tuple[int, str]]:
+    """As `lines`, but stripped, and without blank lines and comments."""
+    for number, line in lines(file, encoding):
+        stripped = line.strip()
+        if stripped and stripped[0] not in comment_marks:
+            yield number, stripped
 
 
 def decode(file: object, first: int, block: bytes) -> str:
@@ -40,16 +55,10 @@ def decode(file: object, first: int, block: bytes) -> str:
         return block.decode()
     except UnicodeDecodeError as error:
         line = first + block.count(b"\n", 0, error.start)
-        raise fault(file, line, "the text is not UTF-8. Name its encoding=, such as 'cp1252' or 'utf-16'.") from error
+        advice = ("Name its ", Option("encoding"), ", such as 'cp1252' or 'utf-16'.")
+        raise fault(file, line, "the text is not UTF-8. ", *advice) from error
 
 
 def count(block: bytes, character: str) -> int:
     """As `bytes.count`, which is several times slower."""
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
-
-
-def statements(file: File, encoding: str | None, comment_marks: str) -> Iterator[tuple[int, str]]:
-    """Yield each line that is neither blank nor a comment, stripped, and its number."""
-    for number, line in lines(file, encoding):
-        if (line := line.strip()) and line[0] not in comment_marks:
-            yield number, line

@@ -33,7 +33,9 @@ def prepare(X: Any) -> Prepared:
     """
     split = X if isinstance(X, Split) else Split(as_array(X))
     if 0 in split.shape:
-        raise ValueError(f"expected at least one series, channel and time step, got shape {split.shape}.")
+        raise ValueError(
+            f"expected at least one series, channel and time step, got shape {split.shape}."
+        )
     values = np.ascontiguousarray(as_floats(split.X))
     if np.isfinite(values).all():
         return Prepared(values, np.full(len(values), values.shape[2], np.int64), 0)
@@ -47,7 +49,9 @@ def prepare(X: Any) -> Prepared:
         values = values.copy()
         for part in chunk_slices(values.shape):
             interpolate(values[part], gaps[part])
-    _refuse(np.isnan(values[:, :, 0]), split, "is all NaN", "Leave out that series or that channel.")
+    _refuse(
+        np.isnan(values[:, :, 0]), split, "is all NaN", "Leave out that series or that channel."
+    )
     return Prepared(values, lengths, int(np.count_nonzero(gaps)))
 
 
@@ -60,7 +64,9 @@ def as_array(X: Any) -> np.ndarray:
     """Series as floats (N, d, n), the shorter ones padded with NaN."""
     if hasattr(X, "toarray"):
         raise TypeError("sparse input is not supported; pass X.toarray().")
-    listed = isinstance(X, list | tuple) or (getattr(X, "dtype", None) == np.dtype(object) and X.ndim == 1)
+    listed = isinstance(X, list | tuple) or (
+        getattr(X, "dtype", None) == np.dtype(object) and X.ndim == 1
+    )
     if listed and len(X) and all(np.ndim(series) in (1, 2) for series in X):
         parts = [np.atleast_2d(as_floats(series))[None] for series in X]
         for index, part in enumerate(parts):
@@ -83,7 +89,9 @@ def as_floats(values: Any) -> np.ndarray:
     """Numbers as float32 where that loses nothing of their type, and otherwise as float64."""
     array = np.asarray(values)
     if array.dtype.kind in "cmM":
-        raise ValueError(f"{'Complex' if array.dtype.kind == 'c' else 'Date and time'} data not supported in a series.")
+        raise ValueError(
+            f"{'Complex' if array.dtype.kind == 'c' else 'Date and time'} data not supported in a series."
+        )
     narrow = array.dtype.kind in "biuf" and np.can_cast(array.dtype, np.float32)
     try:
         array = array.astype(np.float32 if narrow else np.float64, copy=False)
@@ -98,19 +106,25 @@ def encode_labels(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray
     Given the `classes` of a training set, it encodes by those, and refuses any other label.
     """
     if y is None:
-        raise ValueError("there are no labels: y is None. For a table, name their column with label=.")
+        raise ValueError(
+            "there are no labels: y is None. For a table, name their column with label=."
+        )
     labels = np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
         raise ValueError(f"expected one label for each series, got y of shape {labels.shape}.")
     try:
-        missing = (labels != labels) | (np.equal(labels, np.array(None)) if labels.dtype == object else False)
+        missing = (labels != labels) | (
+            np.equal(labels, np.array(None)) if labels.dtype == object else False
+        )
         if missing.any():
             raise ValueError(f"the label of series {missing.argmax()} is missing (NaN or None).")
         found, codes = np.unique(labels, return_inverse=True)
     except TypeError as error:
-        raise ValueError(f"labels must be all text or all numbers, with none missing: {error}") from error
+        raise ValueError(
+            f"labels must be all text or all numbers, with none missing: {error}"
+        ) from error
     if classes is None:
         return found, codes.astype(np.int64)
     position = {label: index for index, label in enumerate(classes.tolist())}
@@ -125,19 +139,29 @@ def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> 
     if class_weight is None or isinstance(class_weight, Mapping):
         given = class_weight or {}
         if unknown := [label for label in given if label not in labels]:
-            raise ValueError(f"class_weight names {unknown}, which are not among the classes {labels}.")
+            raise ValueError(
+                f"class_weight names {unknown}, which are not among the classes {labels}."
+            )
         weights = np.array([given.get(label, 1) for label in labels], float)
     elif isinstance(class_weight, str) and class_weight == "balanced":
         weights = 1 / np.maximum(counts, 1)
     else:
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict from label to weight, got {class_weight!r}.")
+        raise ValueError(
+            f"class_weight must be None, 'balanced' or a dict from label to weight, got {class_weight!r}."
+        )
     if not (weights.min() >= 0 and 0 < weights @ counts < np.inf):
-        raise ValueError(f"class weights must be finite, from 0 up and not all 0; got {class_weight!r}.")
+        raise ValueError(
+            f"class weights must be finite, from 0 up and not all 0; got {class_weight!r}."
+        )
     return tuple((weights * len(codes) / (weights @ counts)).tolist())
 
 
 def _refuse(faulty: np.ndarray, split: Split, fault: str, advice: str) -> None:
     if faulty.any():
         series, channel, *_ = np.unravel_index(faulty.argmax(), faulty.shape)
-        which = f"series {series}" if split.starts is None else f"the window at row {split.starts[series]}"
+        which = (
+            f"series {series}"
+            if split.starts is None
+            else f"the window at row {split.starts[series]}"
+        )
         raise ValueError(f"{which} {fault} in {split.channels[channel]}. {advice}")

@@ -5,7 +5,8 @@ import zipfile
 from pathlib import Path
 from typing import IO
 
-from fusiongaf.data.options import File, fault
+from fusiongaf.data.errors import fault
+from fusiongaf.data.options import File
 
 LIMIT_BYTES = 4 << 30
 
@@ -24,11 +25,29 @@ def open_zip(file: File) -> zipfile.Path:
     return zipfile.Path(archive)
 
 
+def reopen(path: str) -> File:
+    """The file whose `str` is `path`, which may lead into a zip."""
+    file: File = Path()
+    for part in Path(path).parts:
+        if file.suffix.lower() == ".zip" and not file.is_dir():
+            file = open_zip(file)
+        file = file / part
+    return file
+
+
 def check_size(source: Path | IO[bytes], name: object) -> None:
-    """Refuse a zip, or a workbook or .npz that is one, past the limit. zipfile reads no more than a member declares."""
-    if zipfile.is_zipfile(source):
-        with zipfile.ZipFile(source) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size > LIMIT_BYTES:
-            message = f"would unpack to {size / 2**30:.1f} GiB, past the limit of {LIMIT_BYTES / 2**30:g} GiB."
-            raise fault(name, None, f"{message} If you trust it, unpack it yourself and load what it holds.")
+    """Refuse a zip that would unpack past the limit. Workbooks and .npz files are zips too.
+
+    The sizes that the members declare can be trusted, since zipfile reads no more than those.
+    """
+    if not zipfile.is_zipfile(source):
+        return
+    with zipfile.ZipFile(source) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > LIMIT_BYTES:
+        raise fault(
+            name,
+            None,
+            f"would unpack to {size / 2**30:.1f} GiB, past the limit of {LIMIT_BYTES / 2**30:g} "
+            "GiB. If you trust it, unpack it yourself and load what it holds.",
+        )

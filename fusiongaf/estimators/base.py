@@ -15,10 +15,11 @@ from fusiongaf.data import Prepared, Split, encode_labels
 from fusiongaf.data.validation import series_lengths
 from fusiongaf.estimators.inputs import (
     as_labelled,
+    as_new_split,
     as_split,
     check_rate,
-    match_channels,
     prepared_chunks,
+    require_labels,
 )
 from fusiongaf.estimators.registry import ModelEntry, entry_for_class
 from fusiongaf.messages import Message, Option
@@ -54,7 +55,7 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
     Attributes:
         channels_: The channels' names, in the order that the model takes them.
         lengths_: The lengths of the shortest and of the longest training series.
-        load_options_: The options of `load` that cut a new recording as the training one was cut.
+        load_options_: The options of `load` that read new data as the training data was read.
         interval_: The mean time between the training recording's rows, or None.
         n_features_in_: Time steps in the training array.
     """
@@ -132,7 +133,7 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
         return RunSummary()
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from `X`: (N, n), (N, d, n), a list of series of any lengths, or a Split."""
+        """Learn from `X`: (N, n), (N, d, n), a list of series, frames, or a Split."""
         return self._fit_checked(as_split(X, y))
 
     def save(self, path: PathLike) -> None:
@@ -150,30 +151,30 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
             self.n_features_in_ = split.shape[2]
             self.lengths_ = (int(lengths.min()), int(lengths.max()))
             self.interval_ = split.interval
-            self.load_options_ = {}
-            if split.windows:
-                self.load_options_ = {"window": split.windows.length, "step": split.windows.step}
+            self.load_options_ = split.load_options
             self._fit(split, targets, **options)
         except BaseException:
             self.__dict__ = state_before
             raise
         return self
 
-    def _check_input(self, X: Any) -> Split:
+    def _check_input(self, X: Any, y: Any = None) -> Split:
         """New series with their channels in the model's order, or an error on how they differ."""
         check_is_fitted(self)
-        split = match_channels(as_split(X), self.channels_)
-        check_rate(split, self.interval_)
-        self._check_window(split)
-        if len(getattr(X, "shape", ())) == 2:
+        split = as_new_split(X, self.channels_, self.load_options_, y)
+        check_rate(split, self.interval_, self.load_options_.get("roles", {}).get("interval_unit"))
+        axes = 0 if isinstance(X, Split) else len(getattr(X, "shape", ()))
+        if split.windows or axes == 3:
+            self._check_window(split)
+        if axes == 2 and split.roles.get("layout") != "log":
             self._check_table_width(split)
         return split
 
     def _check_window(self, split: Split) -> None:
         length = split.shape[2]
         window = self.load_options_.get("window", length)
-        if split.windows and window != length and not self._takes_other_windows(length):
-            facts = f"the model takes windows of {window} steps, got {length}. Pass "
+        if window != length and not self._takes_other_windows(length):
+            facts = f"the model takes windows of {window} steps, got {length}. Load them with "
             raise ValueError(Message(facts, Option("window", window), "."))
 
     def _check_table_width(self, split: Split) -> None:
@@ -237,9 +238,9 @@ class SeriesClassifier(ClassifierMixin, SeriesModel):
         """(N, classes). The channels are the model's, in its order; the lengths may be any."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from `X`: (N, n), (N, d, n), a list of series of any lengths, or a Split.
+        """Learn from `X`: (N, n), (N, d, n), a list of series of any lengths, frames, or a Split.
 
-        A Split brings its own labels.
+        A Split, or a frame with a column of labels, brings its own labels.
         """
         return self._fit_checked(as_labelled(X, y))
 
@@ -259,8 +260,9 @@ class SeriesClassifier(ClassifierMixin, SeriesModel):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy. A Split brings its own labels."""
-        predicted = self.predict(X)
-        labels = np.asarray(as_labelled(X, y).y)
+        split = require_labels(self._check_input(X, y))
+        predicted = self.predict(split)
+        labels = np.asarray(split.y)
         if isinstance(labels[0], str) != isinstance(predicted[0], str):
             raise ValueError(
                 f"labels such as {labels[0]!r} cannot match classes such as {predicted[0]!r}."

@@ -16,7 +16,7 @@ from fusiongaf.data import Prepared, Split, encode_labels
 from fusiongaf.data.validation import class_weights
 from fusiongaf.estimators.base import RunSummary, SeriesClassifier
 from fusiongaf.estimators.explanation import saliency
-from fusiongaf.estimators.inputs import as_labelled, as_seed, match_channels, prepared_chunks
+from fusiongaf.estimators.inputs import as_labelled, as_new_split, as_seed, prepared_chunks
 from fusiongaf.estimators.view_selection import ViewSelector
 from fusiongaf.imaging.config import DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.messages import Message, Option
@@ -272,14 +272,14 @@ class FusionClassifier(SeriesClassifier):
 
     def _make_validation_set(self, validation: Any) -> SeriesSet:
         if isinstance(validation, Split):
-            split = as_labelled(validation)
+            split = as_new_split(validation, self.channels_, self.load_options_)
         elif isinstance(validation, tuple | list) and len(validation) == 2:
-            split = as_labelled(*validation)
+            split = as_new_split(validation[0], self.channels_, self.load_options_, validation[1])
         else:
             kind = type(validation).__name__
             raise ValueError(f"validation must be (X, y) or a Split, got {kind}.")
         _, codes = encode_labels(split.y, self.classes_)
-        return SeriesSet(match_channels(split, self.channels_), codes)
+        return SeriesSet(split, codes)
 
     @property
     def setup_(self) -> ModelConfig:

@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+from fusiongaf.estimators.inputs import upgrade_load_options
 from fusiongaf.estimators.registry import entry_for_class_name
 from fusiongaf.storage import Arrays, PathLike, Settings, read_model
 
@@ -24,6 +25,7 @@ def unpack(settings: Settings, arrays: Arrays) -> Any:
     model = construct(settings)
     for name in model._shared_attributes:
         setattr(model, name, settings["shared"].get(name))
+    model.load_options_ = upgrade_load_options(model.load_options_ or {}, model.channels_)
     model._restore(settings["fitted"], arrays)
     return model
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fusiongaf.checks import check_choice, must_be
 from fusiongaf.data import Split, prepare
-from fusiongaf.estimators.inputs import as_split, match_channels, prepared_chunks
+from fusiongaf.estimators.inputs import as_new_split, as_split, prepared_chunks
 from fusiongaf.imaging import fuse
 from fusiongaf.imaging.config import OPTIONS, Norm, Resize, Strategy, Threshold
 
@@ -101,15 +101,17 @@ class FusionTransformer(TransformerMixin, BaseEstimator):
         # An empty batch costs nothing and meets every check, so bad options fail here.
         self._fuse(np.empty((0, *split.shape[1:])), np.empty(0), data_range)
         self.channels_ = list(split.channels)
+        self.load_options_ = split.load_options
         self.data_range_ = data_range
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The images. Only a learned range needs `fit` first."""
         check_is_fitted(self)
-        split = as_split(X)
         if hasattr(self, "channels_"):
-            split = match_channels(split, self.channels_)
+            split = as_new_split(X, self.channels_, self.load_options_)
+        else:
+            split = as_split(X)
         data_range = self.data_range_ if self._learns_range() else self.data_range
         parts = [self._fuse(chunk.X, chunk.lengths, data_range) for chunk in prepared_chunks(split)]
         images = parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -46,13 +46,11 @@ def test_it_takes_windows_that_are_already_cut(motion_run, tmp_path):
     assert len(predict(motion_run.folder, tmp_path / "cut.npy")) == 4
 
 
-@pytest.mark.parametrize(
-    ("names", "message"),
-    [(["x", "y"], "missing: z"), (["x", "y", "z", "heat"], "surplus: heat.*--columns")],
-)
-def test_it_refuses_other_channels(motion_run, tmp_path, names, message):
-    error = error_of("predict", motion_run.folder, write_motions(tmp_path / "new.csv", names))
-    assert re.search(message, error)
+def test_it_refuses_a_missing_channel_and_leaves_out_a_new_one(motion_run, tmp_path):
+    log = write_motions(tmp_path / "new.csv", ["x", "y"])
+    assert "missing: z" in error_of("predict", motion_run.folder, log)
+    log = write_motions(tmp_path / "new.csv", ["x", "y", "z", "heat"])
+    assert "(not read in training): heat" in run("predict", motion_run.folder, log).stderr
 
 
 def test_it_takes_a_log_with_no_header(motion_run, tmp_path):

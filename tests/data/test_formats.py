@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fusiongaf.data import load, zips
-from fusiongaf.data.formats import cases
+from fusiongaf.data import load, text, zips
 
 NAN = np.nan
 TS = "# A comment\n@problemName toy\n@univariate false\n@classLabel true Up down\n@data\n"
@@ -34,7 +33,7 @@ def zipped(members):
     ],
 )
 def test_channels_lengths_and_gaps(read, monkeypatch, name, content, block):
-    monkeypatch.setattr(cases, "BLOCK_BYTES", block)
+    monkeypatch.setattr(text, "BLOCK_BYTES", block)
     split = read(content, name)
     assert_array_equal(split.X, X)
     assert split.y.tolist() == ["Up", "down"]
@@ -175,7 +174,7 @@ def test_npz_with_both_splits(tmp_path, key):
 
 def test_npz_with_other_names(tmp_path):
     np.savez(tmp_path / "a.npz", X, [7, 8])
-    with pytest.raises(ValueError, match=r"label= with one of \['arr_1'\]"):
+    with pytest.raises(ValueError, match="label='arr_1'"):
         load(tmp_path / "a.npz")
     assert load(tmp_path / "a.npz", label="arr_1").train.y.tolist() == [7, 8]
     np.savez(tmp_path / "a.npz", X=X, y=[1, 2, 3])

@@ -202,7 +202,7 @@ def test_gaps_stay_in_x_and_are_filled_from_the_same_stretch(read):
         ("2024-02-02 00:00:00,1.5", "line 23: expected 3 fields, found 2"),
         (",1.5,sit", "line 23: in 'time', the time is missing"),
         ("2024-02-31 00:00:00,1.5,sit", "line 23: in 'time', '2024-02-31' is not a date"),
-        ("Total,1.5,", "line 23: 'Total' begins a row of totals"),
+        ("Total,1.5,", "line 23: in 'time', 'Total' begins a row of totals"),
     ],
 )
 def test_a_broken_row(read, line, message):
@@ -215,7 +215,7 @@ def test_refusals(read):
     with pytest.raises(ValueError, match="no window of 15 fits: there are at most 14 rows"):
         read("\n".join([header, *rows]), window=15)
     with pytest.raises(ValueError, match="not in order of time"):
-        read("\n".join([header, *np.random.default_rng(0).permutation(rows)]), window=2)
+        read("\n".join([header, *np.random.default_rng(0).permutation(rows * 2)]), window=2)
     with pytest.raises(ValueError, match="label='door'"):
         read("a,b,door\n" + "".join(f"{row / 7},{row / 3},{row // 5}\n" for row in range(10)), window=2)
     with pytest.raises(ValueError, match="window="):

@@ -1,1 +1,1 @@
-"""Readers for the archives' formats and for NumPy's."""
+"""Readers for the formats that are not plain tables."""

@@ -1,26 +1,41 @@
-"""Tables in text: CSV, TSV, and numbers parted by spaces."""
+"""Tables in text: CSV, TSV, and numbers with spaces between them."""
 
 import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from fusiongaf.data import text
-from fusiongaf.data.cells import decimal_mark, to_numbers
-from fusiongaf.data.options import File, Options, fault
-from fusiongaf.data.tables.layout import Layout, find_layout, find_separator
-from fusiongaf.data.tables.table import Block, name_of
+from fusiongaf.data.cells import decimal_mark, factorize
+from fusiongaf.data.errors import fault
+from fusiongaf.data.options import TABLE_OPTIONS, File, Options
+from fusiongaf.data.tables.blocks import Block, BlockReader
+from fusiongaf.data.tables.header import Header, resolve_options
+from fusiongaf.data.tables.kinds import (
+    Kind,
+    key_columns,
+    kind_of,
+    kind_of_time,
+    spelled_columns,
+    time_columns,
+)
+from fusiongaf.data.tables.layout import Layout, find_layout, find_separator, split_rows
+from fusiongaf.data.tables.table import Table
+from fusiongaf.data.tables.times import TimeParser, UnreadableTime, form_of
+from fusiongaf.messages import as_message
 
 _TWO_NUMBERS = re.compile(r"\d\"?[,;|\s]+\"?[-+.]?\d")
+_MOST_CATEGORIES = 60_000
 
 
 def head(lines: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Enough lines to see a table's form: some 30 rows, fewer if they are long, and more if they may be a preamble."""
-    taken, size = [], 0
+    """Enough lines to see a table's form: some 30 rows, or fewer long ones, after any preamble."""
+    taken = []
+    size = 0
     for number, line in lines:
         if line.strip(" \t,;"):
             taken.append((number, line))
@@ -30,145 +45,218 @@ def head(lines: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
     return taken
 
 
-def open_text(file: File, options: Options) -> "Delimited":
-    lines = head(line for line in text.lines(file, options.encoding) if line[0] > options.skip)
-    layout = find_layout(file, lines, find_separator(lines, options.decimal), options.header)
-    return Delimited(file, text.blocks(file, options.encoding), layout, options.decimal)
+def open_text(file: File, options: Options) -> Table:
+    options.allow(file, *TABLE_OPTIONS, "header", "skip", "encoding")
+    lines = head(islice(text.lines(file, options.encoding), options.skip, None))
+    separator = find_separator(lines, options.decimal)
+    source = text.blocks(file, options.encoding)
+    if separator != ";" and any(line.rstrip().endswith(";") for _, line in lines[-3:]):
+        lines = [(number, line.rstrip().removesuffix(";")) for number, line in lines]
+        source = ((first, re.sub(rb";[ \t]*\n", b"\n", data)) for first, data in source)
+    try:
+        rows = split_rows(lines, separator)
+    except csv.Error as error:
+        problem = f"the lines from here on are not a table ({error})."
+        raise fault(file, lines[0][0], problem) from error
+    layout = find_layout(file, rows, options.header)
+    table = read_delimited(file, source, layout, options, separator=separator)
 
-
-class Delimited:
-    """A table of known layout. Polars reads each block that is regular; the others are read cell by cell."""
-
-    def __init__(self, file: object, source: Iterator[tuple[int, bytes]], layout: Layout, decimal: str | None) -> None:
-        self.file, self.source, self.layout, self.decimal, self.notes = file, source, layout, decimal, layout.notes
-        rows = [cells for _, cells in layout.rows]
-        self.sample = list(zip_longest(*rows, fillvalue=""))
-        names = layout.names or []
-        if names:
-            self.sample = (self.sample + [("",) * len(rows)] * len(names))[: len(names)]
-        while not any(self.sample[-1]) and not (names and names[len(self.sample) - 1]):  # A trailing separator.
-            self.sample.pop()
-        self.names = names[: len(self.sample)] or None
-
-    def fault(self, line: int | None, message: str) -> ValueError:
-        return fault(self.file, line, message)
-
-    def blocks(self, numbers: Sequence[int], texts: Sequence[int], *, ragged: bool) -> Iterator[Block]:
-        try:
-            self.decimal = self.decimal or decimal_mark([self.sample[at] for at in numbers], self.layout.separator)
-        except ValueError as error:
-            raise self.fault(None, str(error)) from None
-        for first, data in self._records():
-            if self.layout.separator == " ":
-                data = b"\n".join([b" ".join(line.split()) for line in data.split(b"\n")])
-            block = self._read_regular(first, data, numbers, texts, ragged)
-            block = block or self._read_cells(first, data, numbers, texts, ragged)
-            if len(block.lines):
-                yield block
-
-    def _records(self) -> Iterator[tuple[int, bytes]]:
-        """The blocks from the first row of data on, none of which ends inside quotes."""
-        start, quote = self.layout.rows[0][0], self.layout.quote
-        for first, data in self.source:
-            if first < start:
-                data = b"".join(data.split(b"\n", start - first)[start - first :])
-            if quote.encode() in data:
-                parts, quotes = [data], text.count(data, quote)
-                while quotes % 2 and (following := next(self.source, None)):
-                    parts.append(following[1])
-                    quotes += text.count(following[1], quote)
-                data = b"".join(parts)
-            if data:
-                yield max(first, start), data
-
-    def _read_regular(
-        self, first: int, data: bytes, numbers: Sequence[int], texts: Sequence[int], ragged: bool
-    ) -> Block | None:
-        """A block whose lines are all rows and whose numbers are all plain, or None."""
-        separator, width = self.layout.separator, len(self.sample)
-        if self.decimal == "," and b"." in data:
-            return None
-        quoted, keys = self.layout.quote.encode() in data, list(map(str, range(width)))
-        schema: dict[str, pl.DataType] = dict.fromkeys(keys, pl.Float64())
-        others = {*range(width)}.difference(numbers)
-        schema.update((keys[column], pl.String()) for column in others)
-        try:
-            frame = pl.read_csv(
-                data,
-                has_header=False,
-                separator=separator,
-                quote_char=self.layout.quote if quoted else None,
-                schema=schema,
-                decimal_comma=self.decimal == ",",
-            )
-        except pl.exceptions.PolarsError:
-            return None
-        count = len(frame)
-        if quoted and count != text.count(data, "\n"):
-            return None
-        if not ragged and frame[keys[-1]].has_nulls() and text.count(data, separator) != count * (width - 1):
-            return None
-        cells = {column: frame.drop_in_place(keys[column]) for column in others}
-        values = frame.to_numpy(order="c", writable=True)
-        if not np.isfinite(values).all() and (np.isinf(values).any() or np.isnan(values).all(axis=1).any()):
-            return None
-        if (ordered := sorted(numbers)) != list(numbers):
-            values = values.take(np.searchsorted(ordered, numbers), axis=1)
-        return Block(values, cells, np.arange(first, first + count))
-
-    def _read_cells(self, first: int, data: bytes, numbers: Sequence[int], texts: Sequence[int], ragged: bool) -> Block:
-        cells, counts, lines = self._split(first, text.decode(self.file, first, data))
-        width, starts = len(self.sample), counts.cumsum() - counts
-        # How many fields each row has up to its last one that is not blank.
-        written = np.flatnonzero((cells.str.strip_chars() != "").to_numpy())
-        row_of = np.searchsorted(starts, written, "right") - 1
-        used = np.zeros(len(counts), np.int64)
-        used[row_of] = written - starts[row_of] + 1
-        starts, counts, lines, used = (part[used > 0] for part in (starts, counts, lines, used))
-
-        if ragged and self.names is None and numbers[-1] == width - 1:
-            numbers = [*numbers, *range(width, used.max(initial=0))]
-        elif (wrong := (used > width) | (counts < (0 if ragged else width))).any():
-            row = wrong.argmax()
-            message = f"expected {width} fields, found {counts[row]}, from {cells[int(starts[row])][:40]!r} on."
-            if self.names and lines[row] == self.layout.rows[0][0]:
-                message += " If a title was taken for the header, pass over it with skip=."
-            raise self.fault(lines[row], message)
-
-        def pick(columns: Sequence[int]) -> pl.Series:
-            at = np.array(columns)
-            return cells.append(pl.Series([None], dtype=pl.String)).gather(
-                np.where(at < counts[:, None], starts[:, None] + at, len(cells) - 1).ravel()
-            )
-
-        def fault_at(index: int, message: str) -> ValueError:
-            row, column = divmod(index, len(numbers))
-            if self.names is None and "not a number" in message and lines[row] == self.layout.rows[0][0]:
-                message += " If this row is a header, pass header=True."
-            return self.fault(lines[row], f"in {name_of(self, numbers[column])!r}, {message}")
-
-        values = to_numbers(pick(numbers), self.decimal, fault_at).reshape(len(lines), len(numbers))
-        return Block(values, {column: pick([column]) for column in texts}, lines)
-
-    def _split(self, first: int, block: str) -> tuple[pl.Series, np.ndarray, np.ndarray]:
-        """Every cell in turn, and each row's count of cells and line."""
-        if self.layout.quote not in block:
-            rows = pl.Series(block.split("\n")).str.split(self.layout.separator)
-            return rows.explode(), rows.list.len().to_numpy().astype(np.int64), first + np.arange(len(rows))
-        reader = csv.reader(
-            io.StringIO(block), delimiter=self.layout.separator, quotechar=self.layout.quote, skipinitialspace=True
+    # Empty rows between the header and the data are rows of the user's table too.
+    above = max(layout.last_skipped, options.skip)
+    if layout.rows[0][0] - 1 > above:
+        between = islice(text.lines(file, options.encoding), above, layout.rows[0][0] - 1)
+        empty = sum(
+            separator in line.strip(" ") and not line.strip(" \t,;|") for _, line in between
         )
-        records, lines = [], [first]
-        try:
-            for record in reader:
-                if reader.line_num + first - lines[-1] > 1 and any(self._swallows_rows(cell) for cell in record):
-                    raise csv.Error("a quote is never closed")
-                records.append(record or [""])
-                lines.append(first + reader.line_num)
-        except csv.Error as error:
-            raise self.fault(lines[-1], f"the quotes do not pair up ({error}).") from error
-        cells = pl.Series(list(chain.from_iterable(records)), dtype=pl.String)
-        return cells, np.array(list(map(len, records))), np.array(lines[:-1])
+        if empty:
+            table.rows = empty + (np.arange(len(table)) if table.rows is None else table.rows)
+            table.height += empty
+    return table
 
-    def _swallows_rows(self, cell: str) -> bool:
-        return cell.partition("\n")[2].count(self.layout.separator) >= max(1, len(self.sample) - 1)
+
+def read_delimited(
+    file: File,
+    source: Iterator[tuple[int, bytes]],
+    layout: Layout,
+    options: Options,
+    *,
+    separator: str,
+    quote: str = '"',
+) -> Table:
+    """Read a table of known layout from blocks of its lines."""
+    header = Header(str(file), layout.names, layout.width)
+    options = resolve_options(header, options, len(layout.rows))
+    kinds = _find_kinds(header, layout, options)
+    times = time_columns(header, options) if options.is_log else set()
+    numeric = [column for column, kind in enumerate(kinds) if kind == "number"]
+    decimal = options.decimal
+    other_marks = {}
+    if options.verbatim:
+        texts = set(range(layout.width))
+    else:
+        texts = {at for at, kind in enumerate(kinds) if kind not in ("number", "empty")}
+        texts |= spelled_columns(header, layout.sample, options)
+        readings = [layout.sample[column] for column in numeric if column not in times]
+        try:
+            decimal = decimal or decimal_mark(readings, separator)
+        except ValueError as error:
+            raise fault(file, None, as_message(error)) from None
+        # A logger may write its times with one decimal mark, and its readings with the other.
+        other = "." if decimal == "," else ","
+        mixed = [at for at in times if at in numeric and other in "".join(layout.sample[at])]
+        other_marks = dict.fromkeys([] if options.decimal else mixed, other)
+        texts.update(other_marks)
+    reader = BlockReader(
+        place=file,
+        layout=layout,
+        separator=separator,
+        quote=quote,
+        decimal=decimal,
+        texts=texts,
+        ragged=not options.is_log,
+    )
+    parsers = {}
+    if options.is_log and options.time is not False:
+        times = _times_to_parse(header, layout, kinds, options)
+        parsers = {column: TimeParser(options.dayfirst) for column in times}
+    joiner = _Joiner(parsers, compact=options.is_log)
+    for block in reader.read(source):
+        joiner.add(block)
+    frame = joiner.finish()
+    lines = joiner.lines
+    return Table(
+        frame=frame,
+        header=header if frame.width == header.width else replace(header, width=frame.width),
+        kinds=kinds + ["number"] * (frame.width - len(kinds)),
+        options=options,
+        locate=lambda row: f"{file}, line {_line_of(lines, row)}",
+        height=joiner.height,
+        rows=joiner.rows(),
+        notes=layout.notes,
+        errors=joiner.errors,
+        swapped=joiner.swapped,
+        decimal=decimal,
+        other_marks=other_marks,
+    )
+
+
+def _find_kinds(header: Header, layout: Layout, options: Options) -> list[Kind]:
+    kinds = [kind_of(cells) for cells in layout.sample]
+    for column in time_columns(header, options):
+        kinds[column] = kind_of_time(header.hint(column), layout.sample[column], kinds[column])
+    for column in layout.margins:
+        if column < len(kinds):
+            kinds[column] = "margin"
+    return kinds
+
+
+def _times_to_parse(
+    header: Header, layout: Layout, kinds: list[Kind], options: Options
+) -> list[int]:
+    """The columns of times that are likely to be used. Any other is parsed if it is asked for."""
+    given = [column for wanted in options.time_columns for column in header.matches(wanted)]
+    keys = key_columns(header, options)
+    first_of_form: dict[str, int] = {}
+    for column in given or range(header.width):
+        if kinds[column] == "time" and column not in keys:
+            first = next(filter(None, layout.sample[column]), "")
+            first_of_form.setdefault(form_of(first), column)
+    return list(first_of_form.values())
+
+
+def _line_of(lines: list[range | np.ndarray], row: int) -> int:
+    for block in lines:
+        if row < len(block):
+            break
+        row -= len(block)
+    return int(block[row])
+
+
+class _Joiner:
+    """Joins blocks into one frame.
+
+    With `compact`, each column is moved out of its block at once, into a buffer that grows in
+    place. A long log then needs little more memory than its readings.
+    """
+
+    def __init__(self, parsers: dict[int, TimeParser], *, compact: bool) -> None:
+        self.parsers = parsers
+        self.compact = compact
+        self.frames: list[pl.DataFrame] = []
+        self.numbers: dict[int, bytearray] = {}
+        self.texts: dict[int, _TextBuffer] = {}
+        self.lines: list[range | np.ndarray] = []
+        self.empty_rows: list[np.ndarray] = []
+        self.errors: dict[int, tuple[int, str]] = {}
+        self.swapped: dict[int, pl.Series] = {}
+        self.length = 0
+        self.height = 0
+
+    def add(self, block: Block) -> None:
+        for column, (row, reason) in block.errors.items():
+            self.errors.setdefault(column, (self.length + row, reason))
+        if block.filled is not None:
+            self.empty_rows.append(self.height + np.flatnonzero(~block.filled))
+        self.height += len(block.lines) if block.filled is None else len(block.filled)
+        if not len(block.lines):
+            return
+        self.length += len(block.lines)
+        self.lines.append(block.lines)
+        if not self.compact:
+            self.frames.append(block.frame)
+            return
+        for column, cells in enumerate(block.frame.iter_columns()):
+            if column in self.parsers:
+                self.parsers[column].add(cells)
+            elif cells.dtype == pl.String:
+                self.texts.setdefault(column, _TextBuffer()).add(cells)
+            else:
+                self.numbers.setdefault(column, bytearray()).extend(cells.to_numpy().data)
+
+    def rows(self) -> np.ndarray | None:
+        """The positions of the frame's rows among all the rows, if some were empty."""
+        if not self.empty_rows:
+            return None
+        return np.delete(np.arange(self.height), np.concatenate(self.empty_rows))
+
+    def finish(self) -> pl.DataFrame:
+        if not self.compact:
+            if len({frame.width for frame in self.frames}) > 1:
+                return pl.concat(self.frames, how="diagonal")
+            for frame in self.frames[1:]:
+                self.frames[0].vstack(frame, in_place=True)
+            return self.frames[0]
+        columns = {at: pl.Series(np.frombuffer(data)) for at, data in self.numbers.items()}
+        columns |= {at: buffer.finish() for at, buffer in self.texts.items()}
+        for column, parser in self.parsers.items():
+            try:
+                columns[column], swapped = parser.finish()
+            except UnreadableTime as error:
+                columns[column] = pl.repeat(None, self.length, eager=True)
+                self.errors[column] = (error.row, error.reason)
+                continue
+            if swapped is not None:
+                self.swapped[column] = swapped
+        return pl.DataFrame([columns[at].alias(str(at)) for at in sorted(columns)])
+
+
+class _TextBuffer:
+    """A column of text, which becomes an Enum unless it has very many distinct cells."""
+
+    def __init__(self) -> None:
+        self.categories: dict[str, int] = {}
+        self.codes: list[np.ndarray] = []
+        self.plain: list[pl.Series] = []
+
+    def add(self, cells: pl.Series) -> None:
+        if len(self.categories) > _MOST_CATEGORIES:
+            self.plain.append(cells)
+            return
+        spellings, codes = factorize(cells)
+        positions = [self.categories.setdefault(cell, len(self.categories)) for cell in spellings]
+        dtype = np.min_scalar_type(len(self.categories))
+        self.codes.append(np.array(positions, dtype)[codes])
+
+    def finish(self) -> pl.Series:
+        cells = pl.Series(np.concatenate(self.codes)).cat.to(pl.Enum(list(self.categories)))
+        return pl.concat([cells.cast(pl.String), *self.plain]) if self.plain else cells

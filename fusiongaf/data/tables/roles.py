@@ -1,191 +1,266 @@
-"""Decide which columns are values, label, group and time, from the options, the names and the first rows."""
+"""Which column of a table is which: what logs and wide tables share."""
 
-import difflib
-import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from typing import Any
 
-from fusiongaf.data.cells import is_missing, is_number
-from fusiongaf.data.options import Column, Options, UnusableOption
-from fusiongaf.data.tables.names import hints_at, is_counter, odd_ones, role_of, words
-from fusiongaf.data.tables.table import Table, name_of
-from fusiongaf.data.tables.times import is_time
+import numpy as np
+
+from fusiongaf.data.coded import Coded, find_changes
+from fusiongaf.data.errors import either, listed
+from fusiongaf.data.options import Options, names_column
+from fusiongaf.data.tables.header import fold
+from fusiongaf.data.tables.kinds import SAMPLE_ROWS
+from fusiongaf.data.tables.names import id_rank, role_of, words
+from fusiongaf.data.tables.table import Table
 from fusiongaf.messages import Message, Option
 
-_NEARLY_A_NUMBER = re.compile(r"\W*\d[\d.,]*(?:e[-+]?\d+)?(?:\W*$|\s|°)|\d+[.,]\d+[^\d.,]|[-+]?inf$", re.IGNORECASE)
+_SINGLE_ROLES = ("label", "target", "group", "series", "channel")
 
 
 @dataclass
 class Roles:
-    """Positions of columns."""
+    """Positions of columns.
 
-    values: list[int] = field(default_factory=list)
+    Attributes:
+        columns: The readings.
+        keys: Other IDs than the group. No window crosses a change in one.
+        left_out: Every other column, with the reason.
+    """
+
+    columns: list[int] = field(default_factory=list)
     label: int | None = None
+    target: int | None = None
     group: int | None = None
+    series: int | None = None
+    channel: int | None = None
     times: list[int] = field(default_factory=list)
-    ids: list[int] = field(default_factory=list)
-    """Each is a group if its values repeat."""
-    texts: list[int] = field(default_factory=list)
-    """One may be the label, if no column's name says which is."""
+    keys: list[int] = field(default_factory=list)
     left_out: dict[int, str] = field(default_factory=dict)
-    """Every other column, with the reason."""
+
+    @property
+    def taken(self) -> set[int]:
+        """The columns that have a role."""
+        single = {getattr(self, name) for name in _SINGLE_ROLES} - {None}
+        return {*single, *self.columns, *self.times, *self.keys}
 
 
-def assign(table: Table, options: Options, default_label: int | None) -> Roles:
-    """`default_label` is where the format keeps its label, if it has such a place."""
-    label, group, time = (
-        None if wanted is None or wanted is False else find(table, wanted, option)
-        for option, wanted in (("label", options.label), ("group", options.group), ("time", options.time))
-    )
-    picked = [find(table, wanted, "columns") for wanted in options.columns or ()]
-    if label in picked or len(set(picked)) < len(picked):
-        raise table.fault(None, "columns= names a column twice, or names the label.")
-    roles = Roles(picked.copy(), label, group, [] if time is None else [time])
-    taken = {label, group, time, *picked}
-    if options.label is None:
-        roles.label = _find_label(table, options, taken, default_label)
-    seeking_label = roles.label is None and options.label is None
-
-    for column, cells in enumerate(table.sample):
-        if column in taken or column == roles.label:
-            continue
-        name = table.names[column] if table.names else None
-        role = role_of(name) if name else "id" if name == "" and column == 0 else None
-        if role == "id" and name and "unnamed" not in name.lower() and _varies(table, column):
-            role = None  # NO is also a gas, and Id a current.
-        kind = _kind(cells)
-        if kind == "empty" and not name and not any(cells) and (name == "" or not roles.values):
-            continue  # A margin beside the table.
-        if role == "time" or kind == "time" or _passes_for_time(table, column, options):
-            roles.left_out[column] = "time"
-            if options.time is None and kind != "empty" and (kind != "text" or re.search(r"\d", cells[0])):
-                roles.times.append(column)
-        elif role:
-            roles.left_out[column] = "ID" if role == "id" else "not the label"
-            if role == "id" and options.group is None and not is_counter(name or ""):
-                roles.ids.append(column)
-        elif kind == "text" or (kind == "switch" and (seeking_label or not options.window)):
-            roles.left_out[column] = "text"
-            if seeking_label:
-                roles.texts.append(column)
-        elif picked:
-            roles.left_out[column] = "not in columns="
-        else:
-            roles.values.append(column)
-    if not roles.values:
-        raise table.fault(None, "found no column of readings. Name them with columns=.")
+def given_roles(table: Table) -> Roles:
+    """The roles that the options give."""
+    options = table.options
+    header = table.header
+    roles = Roles()
+    for name in _SINGLE_ROLES:
+        if names_column(getattr(options, name)):
+            setattr(roles, name, header.find(getattr(options, name), name))
+    roles.times = [header.find(wanted, "time") for wanted in options.time_columns]
+    roles.columns = [header.find(wanted, "columns") for wanted in options.columns or ()]
+    picked = set(roles.columns)
+    if len(picked) < len(roles.columns) or picked & {roles.label, roles.target}:
+        raise table.fault(None, Option("columns"), " names a column twice, or names the label.")
     return roles
 
 
-def find(table: Table, wanted: Column, option: str) -> int:
-    """The position of a column given by name, in any letter case and spacing, or by position."""
-    width = len(table.sample)
-    names = [name_of(table, column) for column in range(width)] if isinstance(wanted, str) else table.names or []
-    if isinstance(wanted, str):
-        for spell in (str, _fold):
-            target = spell(wanted)
-            if matches := [column for column, name in enumerate(names) if spell(name) == target]:
-                if len(matches) > 1:
-                    raise table.fault(None, f"columns {matches} are all named {wanted!r}. Give {option}= a position.")
-                return matches[0]
-    if re.fullmatch(r"-?\d+", str(wanted)) and -width <= int(wanted) < width:
-        return int(wanted) % width
-    if table.names is None:
-        known = f"There is no header, so give a position from 0 to {width - 1}, or pass header=True."
-    elif near := difflib.get_close_matches(str(wanted), names):
-        known = f"Did you mean {' or '.join(map(repr, near))}?"
-    else:
-        known = f"The columns are {', '.join(names if len(names) < 25 else [*names[:12], '...', *names[-12:]])}."
-    raise UnusableOption(str(table.fault(None, f"{option}={wanted!r} names no column. {known}")), option)
+def seeks_label(options: Options) -> bool:
+    return options.label is None and options.target is None
 
 
-def _fold(name: str) -> str:
-    return re.sub(r"[\s_]", "", name).casefold()
+def holds_readings(table: Table, column: int) -> bool:
+    """Whether a column begins with fractions that seldom repeat, as labels and IDs do not."""
+    if table.kinds[column] != "number":
+        return False
+    values = table.sample(column)
+    return bool((values % 1).any()) and 2 * len(set(values)) > min(len(table), SAMPLE_ROWS)
 
 
-def _find_label(table: Table, options: Options, taken: set[int | None], default: int | None) -> int | None:
-    if table.names is None:
-        return _leading_label(table, options, taken, default is not None)
-    if default is not None and default < 0:
-        return None if (last := len(table.names) + default) in taken else last
-    free = {column: name for column, name in enumerate(table.names) if column not in taken}
-    named = [column for column, name in free.items() if _fold(name) == "label"] or [
-        column for column, name in free.items() if role_of(name) == "label" and not _varies(table, column)
-    ]
-    if not named and not any(words(name)[-1:] == ["x"] and not re.search(r"\d", name) for name in table.names):
-        named = [column for column, name in free.items() if name.lower() == "y" and not _varies(table, column)]
-    if not named and options.window is None and options.columns is None:
-        odd = [list(free)[position] for position in odd_ones(list(free.values()))]
-        named = [column for column in odd if hints_at("label", free[column]) and not _varies(table, column)]
-    if len(named) > 1:
-        raise which_label(table, named)
-    return named[0] if named else None
-
-
-def _leading_label(table: Table, options: Options, taken: set[int | None], expected: bool) -> int | None:
-    """With no header, the first column is the label if it looks like one. The archives' formats `expect` it."""
-    first = next(column for column, cells in enumerate(table.sample) if any(cells))
-    cells = table.sample[first]
-    if options.window or first in taken or _kind(cells) == "time":
+def count_distinct(table: Table, column: int, most: float) -> int | None:
+    """How many values a column has, or None if it has more than `most`."""
+    first_rows = 200_000
+    if len(table) > first_rows and 2 * table[column].head(first_rows).n_unique() > first_rows:
         return None
-    if _kind(cells) in ("text", "switch"):
-        return first if expected else None
-    if _varies(table, first):
-        return None
-    repeats = len(set(cells)) <= len(cells) * 0.75
-    stands_out = any(_varies(table, column) for column in range(first + 1, min(first + 9, len(table.sample))))
-    small = all(abs(number) < 100 for number in _numbers(cells))
-    if (expected and (repeats or stands_out or small)) or (repeats and stands_out and len(set(cells)) > 1):
-        return first
-    if expected or stands_out or repeats:
-        raise which_label(table, [first])
-    return None
+    count = len(table.coded(column).values)
+    return count if count <= most else None
+
+
+def repeats(table: Table, column: int, most: float) -> bool:
+    """Whether a column has several values, and no more than `most`."""
+    return (count_distinct(table, column, most) or 0) > 1
+
+
+def determines(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether each value of `first` goes with one value of `second` alone."""
+    heads = np.append(0, find_changes([first, second]))
+    order = heads[np.argsort(first[heads], kind="stable")]
+    same = first[order][1:] == first[order][:-1]
+    return bool((second[order][1:] == second[order][:-1])[same].all())
+
+
+def are_copies(first: Coded, second: Coded) -> bool:
+    """Whether two columns differ only in how they spell their values."""
+    return determines(first.codes, second.codes) and determines(second.codes, first.codes)
+
+
+def named_labels(table: Table, columns: Sequence[int]) -> list[int]:
+    """Those of the columns whose names say that they are the label. Copies count once."""
+    hint = table.header.hint
+    named = [column for column in columns if fold(hint(column)) == "label"]
+    if not named:
+        named = [column for column in columns if role_of(hint(column)) == "label"]
+        named = [column for column in named if not holds_readings(table, column)]
+    if not named:
+        named = [column for column in columns if hint(column).lower() == "y"]
+        if named and _has_x_axis(table):
+            return []
+        named = [column for column in named if not holds_readings(table, column)]
+    if len(named) > 1 and len(table) >= 8:
+        named.sort(key=lambda column: table.kinds[column] != "text")
+        if all(are_copies(table.coded(named[0]), table.coded(other)) for other in named[1:]):
+            return named[:1]
+    return sorted(named)
 
 
 def which_label(table: Table, columns: Sequence[int]) -> ValueError:
-    parts: list[str | Option] = ["which column is the label? Pass "]
-    for column in columns:
-        parts += [Option("label", table.names[column] if table.names else column), " or "]
-    return table.fault(None, Message(*parts[:-1], ", or ", Option("label", False), " if there is none."))
+    options = either([Option("label", table.header.reference(column)) for column in columns])
+    none = Option("label", False)
+    return table.ask("which column is the label? Pass ", options, ", or ", none, " if none is.")
 
 
-def _kind(cells: Sequence[str]) -> str:
-    if is_number(cells[-1]) and (cells[0][-1:].isdecimal() or is_missing(cells[0])):
-        return "number"
-    present = [cell for cell in cells if not is_missing(cell)]
-    if not present:
-        return "empty"
-    if {cell.lower() for cell in present} <= {"true", "false"}:
-        return "switch"
-    if 2 * sum(map(is_time, present)) > len(present):
-        return "time"
-    # Numbers with a unit or a typing slip are refused by their line, not left out as text.
-    numeric = sum(bool(_NEARLY_A_NUMBER.match(cell)) for cell in present)
-    return "number" if 2 * numeric >= len(present) else "text"
+def choose_group(table: Table, ids: Sequence[int], labels: Coded | None) -> list[int]:
+    """Order ID columns so that the first keeps each person or machine on one side of a split."""
+    if len(ids) < 2:
+        return list(ids)
+    coded = {column: table.coded(column) for column in ids}
+    ranks = {column: id_rank(table.header.hint(column)) for column in ids}
+    by_size = sorted(ids, key=lambda column: len(coded[column].values))
+    # A column that only repeats the label would put each class on one side.
+    candidates = [at for at in by_size if labels is None or not are_copies(coded[at], labels)]
+    candidates = candidates or by_size
+    best = min(ranks[column] for column in candidates)
+    if best < 2:
+        candidates = [column for column in candidates if ranks[column] == best]
+    # An ID that lies within a coarser one, as a trial within a subject, is not the group.
+    candidates = [
+        column
+        for position, column in enumerate(candidates)
+        if not any(determines(coded[column].codes, coded[at].codes) for at in candidates[:position])
+    ]
+    best = min(ranks[column] for column in candidates)
+    candidates = [column for column in candidates if ranks[column] == best]
+    if len(candidates) > 1:
+        # Of IDs that cross, the outer one has each of its values in one run of rows.
+        outer = [
+            column
+            for column in candidates
+            if len(find_changes([coded[column].codes])) < len(coded[column].values)
+        ]
+        if len(outer) != 1 and not table.options.roles:
+            options = either([Option("group", table.header.reference(at)) for at in candidates])
+            raise table.ask("which column names the person or the machine? Pass ", options, ".")
+        candidates = outer or candidates
+    return [candidates[0], *(column for column in by_size if column != candidates[0])]
 
 
-def _numbers(cells: Sequence[str]) -> list[float]:
-    plain = (cell.replace(",", ".") for cell in cells)
-    return [float(cell) for cell in plain if re.fullmatch(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?", cell)]
+def read_key(table: Table, column: int, role: str = "group") -> Coded:
+    """An ID column, which must be filled in."""
+    table.check([column])
+    coded = table.coded(column)
+    row = coded.first_missing()
+    if row is not None:
+        parts: list[str | Option] = [f"the {role} ({table.name(column)}) is missing. Fill it in"]
+        if role != "series":
+            parts += [", or pass ", Option(role, False)]
+        raise table.fault(row, *parts, ".")
+    return coded
 
 
-def _varies(table: Table, column: int) -> bool:
-    """Whether a column holds fractions that seldom repeat, as readings do and labels do not."""
-    numbers = _numbers(list(dict.fromkeys(table.sample[column][:30])))
-    return any(number % 1 for number in numbers) and 2 * len(numbers) > len(table.sample[column][:30])
+def read_targets(table: Table, column: int) -> np.ndarray:
+    values = table.numbers(column)
+    table.check([column])
+    if np.isinf(values).any():
+        raise table.fault(int(np.isinf(values).argmax()), "the target is infinite.")
+    return values
 
 
-def _passes_for_time(table: Table, column: int, options: Options) -> bool:
-    """Whether a column keeps rising, and is named like a time or is the only such one of a recording with no header."""
-    if table.names:
-        name = table.names[column]
-        return hints_at("time", name) and not re.search(r"\d", name) and _rises(table.sample[column])
-    if column or not options.window or len(table.sample) == 1:
-        return False
-    return _rises(table.sample[0]) and not any(map(_rises, table.sample[1:]))
+def describe_columns(table: Table, roles: Roles) -> list[str]:
+    """Notes on the columns that were taken, and on those that were left out."""
+    notes: list[str] = []
+    for word, column in (
+        ("labels", roles.label),
+        ("targets", roles.target),
+        ("groups", roles.group),
+    ):
+        if column is None:
+            continue
+        notes.append(Message(f"{word} from {table.name(column)}", kind="role"))
+        if word != "targets":
+            notes += _alike_spellings(table.name(column), table.coded(column))
+    names_by_reason: dict[str, list[str]] = {}
+    taken = roles.taken - set(roles.keys)
+    for column, reason in sorted(roles.left_out.items()):
+        if column not in taken:
+            names_by_reason.setdefault(reason, []).append(table.name(column))
+    for reason, names in names_by_reason.items():
+        why = _why_not_picked(table.options) if reason == "not picked" else reason
+        parts: list[str | Option] = ["columns left out (", why, f"): {listed(names, 20)}"]
+        if reason in ("counts the rows", "follows the label", "constant within each recording"):
+            parts += ["; to read one as a sensor, name it in ", Option("columns")]
+        notes.append(Message(*parts, kind="left-out"))
+    return notes
 
 
-def _rises(cells: Sequence[str]) -> bool:
-    numbers = _numbers(cells)
-    return len(numbers) > 2 and sum(before < after for before, after in pairwise(numbers)) >= 0.9 * (len(numbers) - 1)
+def remember(table: Table, roles: Roles) -> dict[str, Any]:
+    """The roles as plain data, by name, for `resolve_options` to apply to another table."""
+    options = table.options
+    header = table.header
+    remembered: dict[str, Any] = {
+        "layout": "log" if options.is_log else "wide",
+        "named": header.written is not None,
+        "picked": options.columns is not None,
+        "columns": None,
+    }
+    if header.written is None:
+        remembered["width"] = header.width
+    if header.written or options.is_log or options.columns:
+        remembered["columns"] = [header.reference(column) for column in roles.columns]
+    for name in _SINGLE_ROLES:
+        column = getattr(roles, name)
+        if column is not None:
+            remembered[name] = header.reference(column)
+        elif getattr(options, name) is False:
+            remembered[name] = False
+    if roles.times:
+        remembered["time"] = [header.reference(column) for column in roles.times]
+    elif options.time is False:
+        remembered["time"] = False
+    if roles.keys:
+        remembered["keys"] = [header.reference(column) for column in roles.keys]
+    for name in ("time_unit", "max_gap", "missing"):
+        if getattr(options, name) != getattr(Options, name):
+            remembered[name] = getattr(options, name)
+    return remembered
+
+
+def _why_not_picked(options: Options) -> str:
+    if options.roles:
+        return "not read in training"
+    return Message("not in ", Option("columns"))
+
+
+def _has_x_axis(table: Table) -> bool:
+    """Beside `x` or `acc_x`, a column `y` is an axis and not the label."""
+    names = (name for name in table.header.written or [] if name[-1:] in "xX")
+    return any(words(name)[-1:] == ("x",) and not any(map(str.isdigit, name)) for name in names)
+
+
+def _alike_spellings(name: str, coded: Coded) -> list[str]:
+    if coded.values.dtype.kind != "U":
+        return []
+    notes = []
+    first_spellings: dict[str, str] = {}
+    for value in coded.values.tolist():
+        folded = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        first = first_spellings.setdefault(folded, value)
+        if first != value:
+            notes.append(f"in {name}, {first!r} and {value!r} count as two")
+    return notes

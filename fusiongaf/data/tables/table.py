@@ -1,36 +1,152 @@
-"""What every kind of table offers to the reader."""
+"""A table from any source, as one typed Polars frame."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
+from fusiongaf.data.cells import INFINITE, factorize, to_labels, to_numbers, why_unreadable
+from fusiongaf.data.coded import Coded
+from fusiongaf.data.errors import fault
+from fusiongaf.data.options import Options
+from fusiongaf.data.tables.header import Header
+from fusiongaf.data.tables.kinds import SAMPLE_ROWS, Kind
+from fusiongaf.messages import Message, Option
 
-@dataclass(frozen=True)
-class Block:
-    """Consecutive rows of a table, with the line of each."""
 
-    values: np.ndarray
-    texts: dict[int, pl.Series]
-    lines: np.ndarray
+@dataclass(eq=False, kw_only=True)
+class Table:
+    """A frame without its empty rows, and what is needed to find a row in the source.
 
+    Columns go by position. One of numbers may be held as text, and `numbers` then reads it.
 
-class Table(Protocol):
-    names: list[str] | None
-    """The header, if there is one."""
-    sample: list[tuple[str, ...]]
-    """For each column, its first cells."""
-    notes: list[str]
+    Attributes:
+        options: The options of `load`, as they apply to this table.
+        locate: Names a row's place in the source, such as "log.csv, line 12".
+        height: Rows in the source, with the empty ones.
+        rows: The source's row for each row of the frame. None stands for 0, 1, 2, ...
+        errors: For a column with a cell that cannot be read, the first such row and the reason.
+            It is raised only if the column is used.
+        swapped: For a column of dates that can be read both ways, the other reading.
+        decimal: The decimal mark of numbers that are held as text.
+        other_marks: The decimal mark of any column that has another.
+        paths: The files that hold the table.
+        files: For a table that joins many sources, the name of each row's.
+        is_signal: Whether the format holds nothing but readings and their times, as sound does.
+        in_memory: Whether the user passed a frame, whose labels then keep their type.
+    """
 
-    def blocks(self, numbers: Sequence[int], texts: Sequence[int], *, ragged: bool) -> Iterator[Block]:
-        """Read the columns `numbers` as floats and `texts` as they stand. `ragged` rows may differ in length."""
+    frame: pl.DataFrame
+    header: Header
+    kinds: list[Kind]
+    options: Options
+    locate: Callable[[int], str]
+    height: int
+    rows: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+    errors: dict[int, tuple[int, str]] = field(default_factory=dict)
+    swapped: dict[int, pl.Series] = field(default_factory=dict)
+    decimal: str | None = None
+    other_marks: dict[int, str] = field(default_factory=dict)
+    paths: tuple[str, ...] = ()
+    files: Coded | None = None
+    is_signal: bool = False
+    in_memory: bool = False
 
-    def fault(self, line: int | None, message: str) -> ValueError:
+    def __post_init__(self) -> None:
+        self.frame = self.frame.clone()  # Columns are dropped from it in place.
+        self._keys = self.frame.columns
+        self._length = len(self.frame)
+        self._coded: dict[int, Coded] = {}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, column: int) -> pl.Series:
+        return self.frame.get_column(self._keys[column])
+
+    def name(self, column: int) -> str:
+        return self.header.names[column]
+
+    def fault(self, row: int | None, *parts: str | Option, kind: str | None = None) -> ValueError:
         """An error that says where the table is wrong."""
+        place = self.header.place if row is None else self.locate(int(row))
+        return fault(place, None, *parts, kind=kind)
 
+    def ask(self, *parts: str | Option) -> ValueError:
+        """An error for an ambiguity, whose parts offer the options that settle it."""
+        return self.fault(None, *parts, kind="ambiguous")
 
-def name_of(table: Table, column: int) -> str:
-    """A column's name in the header, or one made of its position."""
-    return table.names[column] if table.names and table.names[column] else f"column_{column}"
+    def check(self, columns: Sequence[int]) -> None:
+        """Raise the first error in these columns."""
+        faulty = self.errors.keys() & columns if self.errors else ()
+        if faulty:
+            column = min(faulty, key=lambda at: (self.errors[at][0], at))
+            row, reason = self.errors[column]
+            raise self.fault(row, Message(f"in {self.name(column)!r}, ", reason))
+
+    def numbers(self, column: int, rows: slice | np.ndarray | None = None) -> np.ndarray:
+        """A column, or some rows of it, as float64. A missing or unreadable cell is NaN."""
+        cells = self[column] if rows is None else self[column][rows]
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+            return cells.cast(pl.Float64).to_numpy()
+        cells = cells.cast(pl.String)
+        decimal = self.other_marks.get(column, self.decimal)
+        values, unreadable = to_numbers(cells, decimal)
+        if len(unreadable) and rows is None:
+            row = int(unreadable[0])
+            self.errors.setdefault(column, (row, why_unreadable(cells[row], decimal)))
+        return values
+
+    def sample(self, column: int) -> np.ndarray:
+        """The first numbers of a column, without the missing ones."""
+        values = self.numbers(column, slice(SAMPLE_ROWS))
+        return values[np.isfinite(values)]
+
+    def coded(self, column: int) -> Coded:
+        """A column as labels or IDs."""
+        if column not in self._coded:
+            spellings, codes = factorize(self[column])
+            labels, missing = to_labels(spellings)
+            if self.in_memory and self[column].dtype == pl.Boolean:
+                labels = labels == "true"
+            self._coded[column] = Coded.of(labels, missing, codes)
+        return self._coded[column]
+
+    def take_channels(self, columns: Sequence[int]) -> np.ndarray:
+        """Move a log's readings into an array (steps, d), one column at a time to save memory."""
+        dtype = np.float64
+        if self.is_signal and all(self[column].dtype == pl.Float32 for column in columns):
+            dtype = np.float32  # type: ignore[assignment]
+        if len(columns) == 1:
+            values = self.numbers(columns[0]).astype(dtype, copy=False)[:, None]
+        else:
+            values = np.empty((len(self), len(columns)), dtype, order="F")
+            for position, column in enumerate(columns):
+                values[:, position] = self.numbers(column)
+                self.frame.drop_in_place(self._keys[column])
+        return self._checked(values, columns)
+
+    def take_rows(self, columns: Sequence[int]) -> np.ndarray:
+        """A wide table's readings, as an array (rows, steps)."""
+        # Selecting thousands of columns costs more than dropping the few others.
+        frame = self.frame.clone()
+        for column in set(range(len(self._keys))).difference(columns):
+            frame.drop_in_place(self._keys[column])
+        ordered = sorted(columns)
+        for position, dtype in enumerate(frame.dtypes):
+            if type(dtype) is not pl.Float64:
+                column = ordered[position]
+                frame.replace_column(position, pl.Series(self._keys[column], self.numbers(column)))
+        values = frame.to_numpy(order="c", writable=True)
+        if ordered != list(columns):
+            values = values.take(np.searchsorted(ordered, columns), axis=1)
+        return self._checked(values, columns)
+
+    def _checked(self, values: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+        self.check(columns)
+        if np.isinf(np.fmin.reduce(values, None)) or np.isinf(np.fmax.reduce(values, None)):
+            row, position = np.argwhere(np.isinf(values))[0]
+            raise self.fault(row, f"in {self.name(columns[position])!r}, {INFINITE}")
+        return values

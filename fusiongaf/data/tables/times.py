@@ -1,16 +1,13 @@
-"""Time columns to a clock. Only the steps between rows matter, so any unit and origin will do."""
+"""Dates and times of day in text, to Polars' types."""
 
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 
-from fusiongaf.data.cells import Categories, is_number, to_numbers
-from fusiongaf.data.tables.names import TIME_PARTS
-from fusiongaf.data.tables.table import Block, Table, name_of
-from fusiongaf.data.windowing import Clock
+from fusiongaf.data.cells import describe_totals, factorize
+from fusiongaf.messages import Message, Option
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -21,145 +18,164 @@ _DATE = re.compile(
 _CLOCK = re.compile(r"\d+:\d\d")
 _COMPACT = r"((?:19|20)\d\d[01]\d[0-3]\d)[T_]?(\d\d)(\d\d)(\d\d(?:\.\d+)?Z?)?"
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d")
-_ORIGIN = datetime(1899, 12, 30, tzinfo=UTC)  # Day 0 of a spreadsheet.
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SPREADSHEET_EPOCH = -25569  # In days from 1970.
 _DAY = 86400
+
+
+class UnreadableTime(ValueError):
+    """The cell at `row` is blank, or is not a date or a time."""
+
+    def __init__(self, row: int, cell: str) -> None:
+        problem = f"{cell!r} is not a date or a time." if cell else "the time is missing."
+        advice = (" To take the rows as they come, pass ", Option("time", False), ".")
+        self.reason = describe_totals(cell) or Message(problem, *advice)
+        super().__init__(self.reason)
+        self.row = row
 
 
 def is_time(cell: str) -> bool:
     return bool(_CLOCK.match(cell) or _DATE.match(cell))
 
 
-class Times:
-    """The times of a table's rows, gathered block by block from the most exact of its time columns.
+def is_compact_time(cell: str) -> bool:
+    """As `20240131130509` is."""
+    return re.fullmatch(_COMPACT, cell) is not None
 
-    A time of day is read by vector operations. The rest of a cell (its date, AM or PM, and zone) repeats from row to
-    row, so each distinct one is read once, by dateutil.
+
+def form_of(cell: str) -> str:
+    """Whether a time is a "clock" (a time of day), a "date", or a "stamp" with both."""
+    if _CLOCK.match(cell):
+        return "clock"
+    return "stamp" if _CLOCK.search(cell) or is_compact_time(cell) else "date"
+
+
+class TimeParser:
+    """Reads a column of times, a block at a time.
+
+    The time of day is read by vector operations. The rest of a cell (its date, AM or PM, and
+    zone) repeats from row to row, so each distinct one is read once, by dateutil.
     """
 
-    def __init__(self, table: Table, candidates: Sequence[int]) -> None:
-        self.table, self.ticks, self.days = table, bytearray(), Categories()
-        parts = {name: at for at in candidates if (name := name_of(table, at).lower()) in TIME_PARTS}
-        firsts = {column: next(filter(None, table.sample[column]), "") for column in candidates}
-        whole = {column: cell for column, cell in firsts.items() if column not in parts.values()}
-        if whole or len(parts) == 1:
-            firsts, parts = whole or firsts, {}
-        self.parts = parts
-        clocks = [column for column, cell in firsts.items() if _CLOCK.match(cell)]
-        stamps = [
-            column
-            for column, cell in firsts.items()
-            if (_CLOCK.search(cell) or re.fullmatch(_COMPACT, cell)) and column not in clocks
-        ]
-        dates = [
-            column
-            for column, cell in firsts.items()
-            if not is_number(cell) or ("dat" in name_of(table, column).lower() and re.fullmatch(r"\d{5}|\d{8}", cell))
-        ]
-        numbers = [column for column in firsts if column not in dates]
-        dates = [column for column in dates if column not in clocks]
-        self.numeric = bool(numbers) and not clocks and not stamps and not parts
-        self.columns = list(parts.values()) or ([*dates[:1], clocks[0]] if clocks else (stamps or numbers or dates)[:1])
+    def __init__(self, dayfirst: bool | None) -> None:
+        self.dayfirst = dayfirst
+        self.microseconds = bytearray()
+        self.days: dict[str, int] = {}
+        self.day_codes: list[np.ndarray] = []
+        self.error: UnreadableTime | None = None
 
-    def add(self, block: Block) -> None:
-        def unreadable(row: int, _: str = "") -> ValueError:
-            cell = " ".join(block.texts[column][row] or "" for column in self.columns).strip()
-            return self._fault(block.lines[row], cell)
+    def add(self, cells: pl.Series) -> None:
+        if self.error:
+            return
+        if is_compact_time((cells[0] or "").strip()):
+            cells = cells.str.replace(_COMPACT, "$1 $2:$3:$4").str.strip_chars_end(":")
+        parts = _split(cells)
+        if parts["seconds"].has_nulls():
+            row = parts["seconds"].is_null().arg_max() or 0
+            earlier = len(self.microseconds) // 8
+            self.error = UnreadableTime(earlier + row, (cells[row] or "").strip())
+            return
+        self.microseconds += np.rint(parts["seconds"].to_numpy() * 1e6).astype(np.int64).data
+        days, codes = factorize(parts["day"])
+        positions = [self.days.setdefault(day, len(self.days)) for day in days]
+        self.day_codes.append(np.array(positions, np.min_scalar_type(len(self.days)))[codes])
 
-        if self.numeric:
-            ticks = to_numbers(block.texts[self.columns[0]].str.replace(",", ".", literal=True), ".", unreadable)
-        else:
-            parts = _split(self._cells(block))
-            ticks = parts["seconds"].to_numpy()
-            self.days.add(parts["day"], block.lines)
-        if np.isnan(ticks).any():
-            raise unreadable(int(np.isnan(ticks).argmax()))
-        self.ticks += ticks.data
+    def finish(self) -> tuple[pl.Series, pl.Series | None]:
+        """The column and, if its dates can be read both ways, the column with the day first.
 
-    def _cells(self, block: Block) -> pl.DataFrame:
-        """The cell that has each row's date and the one that has its time of day, which may be one and the same."""
-        date, clock = block.texts[self.columns[0]], block.texts[self.columns[-1]]
-        if self.parts:
-            fields = [
-                pl.lit(block.texts[self.parts[part]]).str.strip_chars().str.zfill(2)
-                if part in self.parts
-                else pl.lit(default)
-                for part, default in zip(TIME_PARTS, ("2000", "01", "01", "00", "00", "00"), strict=True)
-            ]
-            date = clock = pl.select(pl.format("{}-{}-{} {}:{}:{}", *fields)).to_series()
-        elif re.fullmatch(_COMPACT, (date[0] or "").strip()):
-            date = clock = date.str.replace(_COMPACT, "$1 $2:$3:$4").str.strip_chars_end(":")
-        return pl.DataFrame({"date": date, "clock": clock})
+        It is a Datetime, in UTC if the cells give zones, or a Duration if they give no date.
+        """
+        if self.error:
+            raise self.error
+        ticks = np.frombuffer(self.microseconds, np.int64)
+        dayfirst, *others = self._day_orders()
+        swapped = self._add_days(ticks.copy(), dayfirst=True) if others else None
+        return self._add_days(ticks, dayfirst=dayfirst), swapped
 
-    def clocks(self, dayfirst: bool | None) -> list[Clock]:
-        """One clock, or two if the dates can be read either way round."""
-        ticks = np.frombuffer(self.ticks)
-        if self.numeric:
-            return [Clock(ticks)]
-        orders = [dayfirst]
-        if dayfirst is None:
-            dates = [match for day in self.days.spellings if (match := _DAY_OR_MONTH_FIRST.match(day))]
-            orders = [True] if any(int(date[1]) > 12 or date[2] == "." for date in dates) else [False]
-            if dates and orders == [False] and all(int(date[3]) <= 12 for date in dates):
-                orders = [False, True]
-        days = list(zip(self.days.spellings, self.days.first_lines, strict=True))
-        return [
-            Clock(ticks, np.array([self._seconds(day, line, bool(first)) for day, line in days]), self.days.codes())
-            for first in orders
-        ]
+    def _day_orders(self) -> list[bool]:
+        """The values of `dayfirst` that fit the dates."""
+        if self.dayfirst is not None:
+            return [self.dayfirst]
+        dates = [date for date in map(_DAY_OR_MONTH_FIRST.match, self.days) if date]
+        if any(int(date[1]) > 12 or date[2] == "." for date in dates):
+            return [True]
+        if dates and all(int(date[3]) <= 12 for date in dates):
+            return [False, True]
+        return [False]
 
-    def _seconds(self, day: str, line: int, dayfirst: bool) -> float:
-        from dateutil import parser
-
-        date, _, zone = day.partition("|")
-        counted = re.fullmatch(r"\d{5}|\d+ days?", date)  # A spreadsheet's serial number, or a duration.
-        try:
-            moment = parser.parse(
-                f"{'' if counted else date} 00:00 {zone}",
-                default=_ORIGIN,
-                dayfirst=dayfirst and not re.match(r"\d{4}", date),
-                tzinfos=lambda _, offset: offset or 0,
-            )
-        except (ValueError, OverflowError):
-            raise self._fault(line, f"{date} {zone}".strip()) from None
-        return (moment - _ORIGIN).total_seconds() + (_DAY * int(date.split()[0]) if counted else 0)
-
-    def _fault(self, line: int, cell: str) -> ValueError:
-        problem = f"{cell!r} is not a date or a time" if cell else "the time is missing"
-        name = name_of(self.table, self.columns[0])
-        return self.table.fault(line, f"in {name!r}, {problem}. To window rows as they come, pass time=False.")
+    def _add_days(self, ticks: np.ndarray, *, dayfirst: bool) -> pl.Series:
+        """Add each row's date to its time of day, in place."""
+        offsets = np.empty(len(self.days), np.int64)
+        for code, day in enumerate(self.days):
+            try:
+                offsets[code] = round(1e6 * _day_seconds(day, dayfirst))
+            except (ValueError, OverflowError):
+                row = int((np.concatenate(self.day_codes) == code).argmax())
+                raise UnreadableTime(row, day.replace("|", " ").strip()) from None
+        start = 0
+        for codes in self.day_codes:
+            ticks[start : start + len(codes)] += offsets[codes]
+            start += len(codes)
+        date, _, zone = next(iter(self.days)).partition("|")
+        if re.fullmatch(r"(\d+ days?)?", date):
+            return pl.Series(ticks).cast(pl.Duration("us"))
+        zoned = re.search(r"Z|UTC|GMT|[-+]\d", zone)
+        return pl.Series(ticks).cast(pl.Datetime("us", "UTC" if zoned else None))
 
 
-def _split(cells: pl.DataFrame) -> pl.DataFrame:
+def _day_seconds(day: str, dayfirst: bool) -> float:
+    """The seconds from 1970 to the start of a day such as `2024-01-31|PM +01:00`."""
+    from dateutil import parser
+
+    date, _, zone = day.partition("|")
+    days = 0
+    if re.fullmatch(r"\d{5}|\d+ days?", date):  # A spreadsheet's serial number, or a duration.
+        days = int(date.split()[0]) + (_SPREADSHEET_EPOCH if date.isdecimal() else 0)
+        date = ""
+    moment = parser.parse(
+        f"{date} 00:00 {zone}",
+        default=_EPOCH,
+        dayfirst=dayfirst and not re.match(r"\d{4}", date),
+        tzinfos=lambda _, offset: offset or 0,
+    )
+    return (moment - _EPOCH).total_seconds() + _DAY * days
+
+
+def _split(cells: pl.Series) -> pl.DataFrame:
     """From `2024-01-31 1:05:09 PM`, the day `2024-01-31|PM` and 3909 seconds."""
-    date, clock = pl.col("date").struct[0], pl.col("clock").struct
-    tail, zone, digits = pl.col("tail"), pl.col("zone"), pl.col("digits")
-    dated = pl.col("date").struct[1].is_not_null()
+    # The cell is cut at its first colon, so the hour ends the head.
+    head = pl.col("parts").struct[0]
+    tail = pl.col("parts").struct[1]
+    zone = pl.col("zone")
+    digits = pl.col("digits")
 
     def number(text: pl.Expr) -> pl.Expr:
         return text.cast(pl.Float64, strict=False)
 
-    hour = number(clock[0].str.tail(2).str.strip_chars_start(" T"))
-    seconds = number(digits.str.slice(3).str.replace(",", ".", literal=True).str.replace(":", ".", literal=True))
-    return (
-        cells.lazy()
-        .select(pl.all().str.strip_chars().replace("", None).str.splitn(":", 2))
-        .with_columns(tail=clock[1], zone=clock[1].str.strip_chars_start("0123456789:.,"))
-        .with_columns(digits=tail.str.strip_suffix(zone))
-        .select(
-            day=pl.when(dated).then(date.str.head(-2)).otherwise(date).str.strip_chars_end(" T,_")
-            + "|"
-            + zone.fill_null(""),
-            seconds=pl.when(date.is_null() | clock[0].is_null())
-            .then(None)
-            .when(tail.is_null())
-            .then(0.0)
-            .when(digits.str.slice(2, 1) == ".")  # 49:41.2 is minutes and seconds.
-            .then(60 * hour + number(digits))
-            .otherwise(
-                3600 * pl.when(zone.str.contains("(?i)[ap]\\.?m")).then(hour % 12).otherwise(hour)
-                + 60 * number(digits.str.head(2))
-                + pl.when(digits.str.len_bytes() > 2).then(seconds).otherwise(0)
-            ),
+    date = pl.when(tail.is_null()).then(head).otherwise(head.str.head(-2))
+    hour = number(head.str.tail(2).str.strip_chars_start(" T"))
+    twelve_hours = zone.str.contains("(?i)[ap]\\.?m")
+    second = number(
+        digits.str.slice(3).str.replace(",", ".", literal=True).str.replace(":", ".", literal=True)
+    )
+    seconds = (
+        pl.when(head.is_null())
+        .then(None)
+        .when(tail.is_null())
+        .then(0.0)
+        .when(digits.str.slice(2, 1) == ".")  # 49:41.2 is minutes and seconds.
+        .then(60 * hour + number(digits))
+        .otherwise(
+            3600 * pl.when(twelve_hours).then(hour % 12).otherwise(hour)
+            + 60 * number(digits.str.head(2))
+            + pl.when(digits.str.len_bytes() > 2).then(second).otherwise(0)
         )
+    )
+    return (
+        pl.LazyFrame({"parts": cells})
+        .select(pl.all().str.strip_chars().replace("", None).str.splitn(":", 2))
+        .with_columns(zone=tail.str.strip_chars_start("0123456789:.,"))
+        .with_columns(digits=tail.str.strip_suffix(zone))
+        .select(day=date.str.strip_chars_end(" T,_") + "|" + zone.fill_null(""), seconds=seconds)
         .collect()
     )
