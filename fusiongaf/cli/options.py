@@ -11,14 +11,21 @@ from fusiongaf.imaging.config import OPTIONS, OptionSpec
 
 DATA_ARGUMENT = typer.Argument(
     metavar="DATA",
-    help="A file, a folder, a zip, or a data set's name, such as OSULeaf or generated-patterns.",
+    help="A file, a zip, a folder, several files, or a data set's name, such as OSULeaf.",
     show_default=False,
 )
-Data = Annotated[str, DATA_ARGUMENT]
+Data = Annotated[list[str], DATA_ARGUMENT]
 RunOut = Annotated[
     Path, typer.Option(help="The run's folder. If it holds this run unfinished, the run resumes.")
 ]
-Model = Annotated[str, typer.Option(metavar="<name>", help="One of the models listed below.")]
+Model = Annotated[
+    str | None,
+    typer.Option(
+        metavar="<name>",
+        help="One of the models listed below. By default it is ridge, or auto if you give a flag "
+        "that only a network takes.",
+    ),
+]
 TestShare = Annotated[
     float, typer.Option(help="The share of the series to test on, if DATA has no test split.")
 ]
@@ -34,21 +41,64 @@ def _no_column(option: str, help: str) -> Flag:
     return Flag(option, bool, help, parse=lambda _: False, spelling=f"--no-{option}")
 
 
+def _parse_numbers(text: str) -> list[float]:
+    if text.lower() == "none":
+        return []
+    try:
+        return [float(item) for item in split_commas(text)]
+    except ValueError:
+        raise typer.BadParameter(
+            f"expected numbers with commas between them; got {text!r}."
+        ) from None
+
+
 READING_FLAGS = [
     Flag("window", int, "Read each row as a time step, and cut windows of this many rows."),
     Flag("step", int, "Start a window every so many rows. By default, windows do not overlap."),
+    _column("series", "Read one whole series for each value of this column, in place of windows."),
     _column("label", "The column of labels. Give a column's name, or its position from 0."),
     _no_column("label", "The data has no labels."),
+    Flag("labels", str, "A table that gives each id or file name its label.", metavar="<path>"),
+    _column("target", "The column of a numeric target, in place of labels."),
     _column("group", "The column of subjects or machines. No window or split crosses a group."),
     _no_column("group", "Take no column as the group."),
-    _column("time", "The column of times."),
+    Flag(
+        "time",
+        list[str],
+        "The column of times. If the date has a column of its own, give this flag for each.",
+        parse=lambda columns: columns[0] if len(columns) == 1 else columns,
+        metavar="<column>",
+    ),
     _no_column("time", "Ignore times, and so any gaps in them."),
+    _column("channel", "The column that names each row's sensor."),
+    _no_column("channel", "Take no column as the names of sensors."),
     Flag(
         "columns",
         str,
         "The columns or channels to read, with commas between them.",
         parse=split_commas,
         metavar="<list>",
+    ),
+    Flag("rate", float, "Resample each recording to this many rows a second."),
+    Flag(
+        "time_unit",
+        Literal["s", "ms", "us", "ns", "min", "h", "d"],
+        "The unit of times that are plain numbers.",
+    ),
+    Flag("time_axis", int, "The axis of time in a file's 3-D array: 1 or 2."),
+    Flag(
+        "missing",
+        str,
+        "The values that mean 'no reading', with commas between them, in place of the usual codes.",
+        parse=_parse_numbers,
+        metavar="<list>",
+    ),
+    Flag(
+        "missing",
+        bool,
+        "Take every value as a reading.",
+        parse=lambda _: [],
+        spelling="--no-missing",
     ),
     Flag("max_gap", float, "No window spans a step in time of more than so many usual steps."),
     Flag("header", bool, "Say whether the table has a row of column names."),
@@ -77,6 +127,23 @@ MODEL_FLAGS = [
         spelling="--weights",
     ),
     DEVICE_FLAG,
+]
+
+RIDGE_FLAGS = [
+    Flag(
+        "backbone",
+        str,
+        "The frozen network: any timm name. By default, resnet18.",
+        metavar="<name>",
+    ),
+    Flag(
+        "blocks",
+        str,
+        "The blocks of features, with commas between them. By default, all five: image, "
+        "difference, levels, spectra and convolutions.",
+        parse=lambda text: tuple(split_commas(text)),
+        metavar="<list>",
+    ),
 ]
 
 NETWORK_FLAGS = [
@@ -120,6 +187,7 @@ with_model_flags = with_flags(
         "Imaging (the model sets the defaults)": [
             imaging_flag(name, spec) for name, spec in OPTIONS.items()
         ],
+        "The ridge model": RIDGE_FLAGS,
         "Training a network": NETWORK_FLAGS,
     },
 )

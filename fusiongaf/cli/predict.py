@@ -1,6 +1,5 @@
 """`fusiongaf predict`: a model and DATA to labels in CSV."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,22 +15,42 @@ ModelPath = Annotated[
 SplitName = Annotated[
     Literal["test", "train"], typer.Option(help="The split to label, if DATA has both.")
 ]
+Out = Annotated[
+    Path | None, typer.Option(help="Write the CSV to this file, not to standard output.")
+]
+PerRow = Annotated[
+    bool,
+    typer.Option("--per-row", help="Write DATA's own rows, each with its predicted label."),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the file --out. An input is never replaced.")
+]
 
 
 @with_reading_flags
 def predict(
-    model: ModelPath, data: Data, reading: dict[str, Any], split: SplitName = "test"
+    model: ModelPath,
+    data: Data,
+    reading: dict[str, Any],
+    out: Out = None,
+    per_row: PerRow = False,
+    split: SplitName = "test",
+    overwrite: Overwrite = False,
 ) -> None:
     """Label DATA with a trained model.
 
-    The labels go to standard output, as CSV. DATA is read as the training data was, unless flags
-    say otherwise.
+    It writes CSV, with a line for each series or window. DATA is read as the training data was,
+    unless flags say otherwise.
     """
-    import numpy as np
-
-    from fusiongaf.report.predictions import write_predictions
-    from fusiongaf.runs.predict import run_prediction
+    from fusiongaf.runs.predict import PredictConfig, run_prediction
     from fusiongaf.runs.source import Source
 
-    series, classes, probabilities = run_prediction(model, Source(data, reading), split, note)
-    write_predictions(sys.stdout, series, np.arange(len(series)), classes, probabilities)
+    config = PredictConfig(
+        model=model,
+        source=Source(data, reading),
+        split=split,
+        per_row=per_row,
+        out=out,
+        overwrite=overwrite,
+    )
+    run_prediction(config, note)

@@ -29,6 +29,8 @@ def format_option(option: Option) -> str:
         return flag_name(name)
     if option.value is False:
         return flag_name(f"no_{name}")
+    if name == "time" and isinstance(option.value, list | tuple):
+        return " ".join(format_option(Option(name, column)) for column in option.value)
     if name == "pretrained":
         name = "weights"
     elif name == "network":
@@ -71,6 +73,9 @@ def print_facts(facts: Sequence[tuple[str, str]], indent: str = "") -> None:
 
 def print_results(metrics: dict[str, Any], folder: Path) -> None:
     """Print how a run of `train` or `search` ended."""
+    if "block_weights" in metrics:
+        weights = [f"{block} {weight:.2f}" for block, weight in metrics["block_weights"].items()]
+        typer.echo(f"The blocks' weights are {', '.join(weights)}.")
     if "accuracy" in metrics:
         typer.echo(f"Accuracy {_scores(metrics)} on {metrics['tested_on']}.")
     for name, scores in metrics.get("members", {}).items():

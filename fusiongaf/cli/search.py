@@ -53,7 +53,7 @@ def search(
     out: RunOut,
     reading: dict[str, Any],
     model_options: dict[str, Any],
-    model: Model = "auto",
+    model: Model = None,
     bounds: Bounds = (32, 128),
     trials: Trials = None,
     also: Also = "",

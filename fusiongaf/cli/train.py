@@ -33,7 +33,7 @@ def train(
     out: RunOut,
     reading: dict[str, Any],
     model_options: dict[str, Any],
-    model: Model = "auto",
+    model: Model = None,
     network: Network = None,
     validation: Validation = 0,
     test_share: TestShare = 0.2,

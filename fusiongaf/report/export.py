@@ -15,7 +15,7 @@ from PIL import Image
 from torch import Tensor
 from tqdm import tqdm
 
-from fusiongaf.data import Dataset, Split, prepare
+from fusiongaf.data import Dataset, Split, describe_roles, prepare
 from fusiongaf.imaging import fuse
 from fusiongaf.imaging.config import ImagingConfig
 from fusiongaf.messages import Message, Option
@@ -80,6 +80,7 @@ class _PictureWriter:
         self.folder = folder
         self.config = config
         self.has_splits = dataset.test is not None
+        self.has_classes = "target" not in describe_roles(dataset.train)
         splits = dataset.splits.values()
         labels = {label for split in splits if split.y is not None for label in split.y.tolist()}
         self.class_folders = file_names(labels)
@@ -103,7 +104,7 @@ class _PictureWriter:
 
     def _stem(self, chunk: _Chunk, offset: int) -> Path:
         folder = Path(chunk.split_name) if self.has_splits else Path()
-        if chunk.series.y is not None:
+        if chunk.series.y is not None and self.has_classes:
             folder /= self.class_folders[chunk.series.y[offset]]
         return folder / f"{chunk.first + offset:0{self.digits}}"
 

@@ -23,8 +23,10 @@ _UNSAFE_IN_NAME = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+# Polars reads these two patterns as well, so they keep to the syntax that both understand.
+FORMULA_PATTERN = r"^[=+\-@\t\r]"
+# A signed number with either decimal mark, an infinity, or a lone sign: none of them can run.
+NUMBER_PATTERN = r"(?i)^[+-]([0-9.,]*(e[+-]?[0-9]+)?|inf|infinity|nan)$"
 
 
 def file_names(values: Iterable[Any]) -> dict[Any, str]:
@@ -58,9 +60,9 @@ def _percent_encode(text: str) -> str:
 
 def csv_cell(value: Any) -> Any:
     """The value, with an apostrophe before text that a spreadsheet would run as a formula."""
-    if not isinstance(value, str) or _NUMBER.fullmatch(value):
+    if not isinstance(value, str) or not re.match(FORMULA_PATTERN, value):
         return value
-    return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+    return value if re.fullmatch(NUMBER_PATTERN, value) else f"'{value}"
 
 
 def figure_labels(values: Iterable[Any]) -> list[str]:

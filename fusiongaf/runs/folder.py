@@ -61,11 +61,19 @@ class RunFolder:
         """Whether an unfinished run has saved any work."""
         return any(path.exists() for path in (self.model, self.checkpoint, self.store))
 
+    @property
+    def started_model(self) -> str | None:
+        """The name of the model whose work is saved here, if there is any work."""
+        if not self.has_progress:
+            return None
+        # Version 0.1.0 did not store the name, and its default was this one.
+        return str(self._read_marker().get("model", "auto"))
+
     def can_resume(self, digest: str) -> bool:
         """Whether the saved work comes from a run with this digest of data and settings."""
         return self.has_progress and self._read_marker().get("identity") == digest
 
-    def start(self, digest: str, overwrite: bool) -> None:
+    def start(self, digest: str, model_name: str, overwrite: bool) -> None:
         """Make the folder ready for a new run."""
         finished = [name for name in _RESULT_FILES if (self.path / name).exists()]
         if finished and not overwrite:
@@ -76,7 +84,7 @@ class RunFolder:
             raise FileExistsError(Message(problem, _REPLACE_ADVICE))
         if self.draft.exists():
             shutil.rmtree(self.draft)
-        write_json(self._marker, {"identity": digest})
+        write_json(self._marker, {"identity": digest, "model": model_name})
 
     def save_figure(self, name: str, figure: "Figure") -> None:
         from matplotlib import pyplot

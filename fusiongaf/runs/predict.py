@@ -1,66 +1,111 @@
 """A run of `predict`: read new data as a model's training data was read, and label it."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TextIO
 
 import numpy as np
 
-from fusiongaf.data import Dataset, Split, load
-from fusiongaf.data.options import UnusableOption
+from fusiongaf.data import Split, source_rows
+from fusiongaf.estimators.inputs import load_for_model
 from fusiongaf.estimators.saving import load_model
-from fusiongaf.messages import Message, Option, as_message
+from fusiongaf.messages import Message, Option
+from fusiongaf.report.predictions import write_labelled_rows, write_predictions
 from fusiongaf.runs.folder import MODEL_FILE
-from fusiongaf.runs.source import Note, Source
+from fusiongaf.runs.source import Note, Source, report_reading
+from fusiongaf.storage import replacing
+
+# CSV under one of these names would mislead the programs that open it.
+_OTHER_FORMATS = (".parquet", ".xlsx", ".xls", ".tsv", ".json", ".npy", ".npz")
 
 
-class Predictions(NamedTuple):
-    series: Split
-    classes: np.ndarray
-    probabilities: np.ndarray
+@dataclass(frozen=True)
+class PredictConfig:
+    """What the user asked of `predict`.
+
+    Attributes:
+        model: A model file, or a run's folder.
+        source: The data.
+        split: The split to label, if the data has both.
+        per_row: Whether to write the source's own rows, in place of a line for each series.
+        out: The CSV file. None is standard output.
+        overwrite: Whether `out` may be replaced.
+    """
+
+    model: Path
+    source: Source
+    split: str = "test"
+    per_row: bool = False
+    out: Path | None = None
+    overwrite: bool = False
+
+    @property
+    def model_file(self) -> Path:
+        return self.model / MODEL_FILE if self.model.is_dir() else self.model
 
 
-def run_prediction(model_path: Path, source: Source, split_name: str, note: Note) -> Predictions:
-    """`model_path` is a model file or a run's folder. `split_name` counts if there are two."""
-    model: Any = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
-    dataset = _load_like_training_data(source, model.load_options_)
-    series = dataset.splits.get(split_name, dataset.train)
+def run_prediction(config: PredictConfig, note: Note) -> None:
+    """Label the data, and write the labels as CSV."""
+    if config.out is not None:
+        _check_output(config.out.expanduser(), config)
+    source = config.source
+    model: Any = load_model(config.model_file)
+    dataset = load_for_model(model, source.location, **source.options)
+    series = dataset.splits.get(config.split, dataset.train)
     if dataset.test is not None:
-        note(f"labelling the {split_name} split.")
-    for text in series.notes:
-        note(text)
+        note(f"labelling the {config.split} split.")
+    report_reading([series], note)
     _check_length(series, model.lengths_, note)
+    # A source that has no rows is refused here, before the slow part.
+    rows = source_rows(source.location, series) if config.per_row else None
 
     probabilities = model.predict_proba(series)
+    labels = model.classes_[probabilities.argmax(axis=1)]
+    with _open_output(config.out) as file:
+        if rows is None:
+            write_predictions(file, series, np.arange(len(series)), model.classes_, probabilities)
+        else:
+            write_labelled_rows(file, rows, series, labels)
     if series.y is not None:
-        labels = model.classes_[probabilities.argmax(axis=1)]
         matches = labels.astype(object) == series.y.astype(object)
         note(f"{matches.sum()} of {len(matches)} labels match the data's own.")
-    return Predictions(series, model.classes_, probabilities)
+    if config.out is not None:
+        note(f"wrote the labels to {config.out}.")
 
 
-def _load_like_training_data(source: Source, remembered: dict[str, Any]) -> Dataset:
-    """Use the model's options, but for those that this source cannot use: it may have no labels."""
-    options = remembered | source.options
-    try:
-        dataset = load(source.data, **options)
-    except UnusableOption as error:
-        if error.option in source.options or error.option not in remembered:
-            raise
-        return _load_like_training_data(source, _without(remembered, error.option))
-    if any(as_message(text).kind == "unlabelled-rows" for text in dataset.train.notes):
-        # The windows that have no label are those that most need a prediction.
-        return load(source.data, **options | {"label": False, "columns": dataset.train.channels})
-    return dataset
+def _check_output(out: Path, config: PredictConfig) -> None:
+    another = Message("Name another ", Option("out"))
+    inputs = [config.model_file, *config.source.data]
+    if "labels" in config.source.options:
+        inputs.append(config.source.options["labels"])
+    for path in (Path(name).expanduser() for name in inputs):
+        if out.exists() and path.exists() and out.samefile(path):
+            raise FileExistsError(Message(f"{out} is an input. ", another, "."))
+        if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
+            problem = f"{out} lies in the data's folder, where it would be read as a recording. "
+            raise ValueError(Message(problem, another, "."))
+    if out.suffix.lower() in _OTHER_FORMATS:
+        raise ValueError(Message("the labels are written as CSV. ", another, ", ending in .csv."))
+    if out.exists() and not out.is_file():
+        raise FileExistsError(Message(f"{out} is not a plain file. ", another, "."))
+    if out.exists() and out.stat().st_size > 0 and not config.overwrite:
+        overwrite = Option("overwrite", True)
+        raise FileExistsError(
+            Message(f"{out} already exists. ", another, ", or pass ", overwrite, ".")
+        )
 
 
-def _without(options: dict[str, Any], name: str) -> dict[str, Any]:
-    options = dict(options)
-    del options[name]
-    if name == "window":
-        options.pop("step", None)
-    if name == "label":
-        options["label"] = False
-    return options
+@contextmanager
+def _open_output(out: Path | None) -> Iterator[TextIO]:
+    """Standard output, or a file that appears only when it is whole."""
+    if out is None:
+        yield sys.stdout
+        return
+    with replacing(out) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+        yield file
 
 
 def _check_length(series: Split, training_lengths: tuple[int, int], note: Note) -> None:

@@ -1,5 +1,6 @@
 """What `train` and `search` share: the split, the run's digest, and testing the fitted model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from fusiongaf.checks import check_int
 from fusiongaf.data import Dataset, Split, hold_out
 from fusiongaf.estimators.base import SeriesClassifier
 from fusiongaf.estimators.inputs import check_rate, split_fingerprint
+from fusiongaf.estimators.registry import NETWORK, find_model
 from fusiongaf.messages import Message, Option
 from fusiongaf.report.learning import plot_confusion
 from fusiongaf.report.predictions import write_predictions
@@ -18,10 +20,10 @@ from fusiongaf.runs.folder import RunFolder
 from fusiongaf.runs.source import Note, Source
 from fusiongaf.storage import fingerprint
 
+DEFAULT_MODEL = "ridge"
+
 # What a resumed run may change: where it runs, and how many trials it gets.
 _FREE_SETTINGS = ("device", "cuda_graph", "jobs", "trials")
-# The options of `load` that a model keeps, to read new data in the same way.
-_REMEMBERED_OPTIONS = ("label", "group", "time", "columns", "max_gap")
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class RunConfig:
     Attributes:
         source: The data.
         out: The run's folder.
-        model: A name from the list of models, or a network's.
+        model: A name from the list of models, or a network's. None leaves it to `choose_model`.
         model_options: Only those that were given, under their Python names.
         test_share: The share of the series to test on, if the data has no test split.
         seed: Seeds the model and every held-out part.
@@ -40,7 +42,7 @@ class RunConfig:
 
     source: Source
     out: Path
-    model: str
+    model: str | None = None
     model_options: dict[str, Any] = field(default_factory=dict)
     test_share: float = 0.2
     seed: int = 0
@@ -48,6 +50,32 @@ class RunConfig:
 
     def __post_init__(self) -> None:
         check_int("seed", self.seed, minimum=0)
+        if "target" in self.source.options:
+            raise ValueError(
+                Message(
+                    "the models predict classes, not numbers, so they cannot learn ",
+                    Option("target"),
+                    ". If its values are classes, pass ",
+                    Option("label", self.source.options["target"]),
+                    " in its place.",
+                )
+            )
+
+
+def choose_model(
+    config: RunConfig, searched: Sequence[str] = (), fit_options: Sequence[str] = ()
+) -> str:
+    """The model that was named, or else the default, or a network if the options need one.
+
+    `searched` are the options that a search will set, and `fit_options` those for `fit`.
+    """
+    if config.model is not None:
+        return config.model
+    default = find_model(DEFAULT_MODEL)
+    takes_options = default.options.issuperset([*config.model_options, *searched])
+    if takes_options and default.fit_options.issuperset(fit_options):
+        return default.name
+    return NETWORK.name
 
 
 class TestSet(NamedTuple):
@@ -59,46 +87,59 @@ class TestSet(NamedTuple):
 class Run:
     """Reads the data, sets the test series apart, and starts or resumes the run's folder.
 
-    `command_settings` are the command's name and its own options. They count in the digest.
+    Args:
+        model_name: The model for a new run. If the user named none, an unfinished run with the
+            same data and settings goes on as the model that it began with.
+        command_settings: The command's name and its own options. They count in the digest.
+
+    Attributes:
+        model_name: The model to fit.
     """
 
-    def __init__(self, config: RunConfig, command_settings: dict[str, Any], note: Note) -> None:
+    def __init__(
+        self, config: RunConfig, model_name: str, command_settings: dict[str, Any], note: Note
+    ) -> None:
         self.config = config
         self.note = note
         self.folder = RunFolder(config.out)
         self.train, self.test = self._split(config.source.load(note))
-        self.settings = command_settings | {"model": config.model, "seed": config.seed}
-        self.settings |= config.model_options
+        self._command_settings = command_settings
 
-        digest = run_digest(self.train, self.settings)
-        if self.folder.can_resume(digest):
+        series_digest = split_fingerprint(self.train)
+        self.model_name = config.model or self.folder.started_model or model_name
+        if self.folder.can_resume(run_digest(series_digest, self.settings)):
             note(f"resuming the unfinished run in {config.out}.")
         else:
-            self.folder.start(digest, config.overwrite)
+            self.model_name = model_name
+            digest = run_digest(series_digest, self.settings)
+            self.folder.start(digest, model_name, config.overwrite)
+        if config.model is None:
+            note(Message("using ", Option("model", self.model_name), "."))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        common = {"model": self.model_name, "seed": self.config.seed}
+        return self._command_settings | common | self.config.model_options
 
     def _split(self, dataset: Dataset) -> tuple[Split, TestSet]:
         series = dataset.train
         if series.y is None:
-            problem = f"{self.config.source.data} has no labels. "
             raise ValueError(
-                Message(problem, "In a table, name their column with ", Option("label"), ".")
+                Message(
+                    "the data has no labels. Name their column with ",
+                    Option("label"),
+                    ", or give a table of them with ",
+                    Option("labels"),
+                    ".",
+                )
             )
         if dataset.test is not None:
-            check_rate(dataset.test, series.interval)
+            check_rate(dataset.test, series.interval, series.time_unit)
             return series, TestSet(dataset.test, np.arange(len(dataset.test)), "the test split")
         parts = hold_out(series, self.config.test_share, random_state=self.config.seed)
         description = f"{len(parts.test)} of {len(series)} series, held out {parts.method}"
         self.note(f"the data has no test split, so the model is tested on {description}.")
         return series[parts.train], TestSet(series[parts.test], parts.test, description)
-
-    def save_model(self, model: SeriesClassifier) -> None:
-        given = self.config.source.options
-        reading = {name: given[name] for name in _REMEMBERED_OPTIONS if name in given}
-        if "columns" in reading and self.train.windows and not self.train.unnamed:
-            # Keep names, not positions: a new file may have the columns in other places.
-            reading["columns"] = self.train.channels
-        model.load_options_ |= reading
-        model.save(self.folder.model)
 
     def finish(self, model: SeriesClassifier, **more_metrics: Any) -> dict[str, Any]:
         """Test the model and write the results. Returns what `metrics.json` holds."""
@@ -115,7 +156,7 @@ class Run:
             **summary.metrics,
         }
         settings = {
-            "data": self.config.source.data,
+            "data": self.config.source.location,
             "reading": self.config.source.options,
             "tested_on": self.test.description,
             **self.settings,
@@ -146,10 +187,10 @@ class Run:
         return scores
 
 
-def run_digest(train: Split, settings: dict[str, Any]) -> str:
+def run_digest(series_digest: str, settings: dict[str, Any]) -> str:
     """What identifies an unfinished run: its training series and its settings.
 
     Run folders store it, so it must never change. Put a new setting in only when it is given.
     """
     fixed = sorted((name, value) for name, value in settings.items() if name not in _FREE_SETTINGS)
-    return fingerprint(f"{split_fingerprint(train)} {fixed}", {})
+    return fingerprint(f"{series_digest} {fixed}", {})

@@ -7,7 +7,7 @@ from fusiongaf.estimators.registry import MODELS, find_model, make_model
 from fusiongaf.estimators.search import SizeSearch
 from fusiongaf.messages import Message, Option
 from fusiongaf.report.learning import plot_search
-from fusiongaf.runs.run import Run, RunConfig
+from fusiongaf.runs.run import Run, RunConfig, choose_model
 from fusiongaf.runs.source import Note
 
 
@@ -25,14 +25,13 @@ class SearchConfig:
 
 def run_search(config: RunConfig, search_config: SearchConfig, note: Note) -> dict[str, Any]:
     """Returns the run's metrics. The search's own are under "search"."""
-    if not find_model(config.model).has_size:
-        raise ValueError(_has_no_size(config.model))
-    model = make_model(config.model, random_state=config.seed, **config.model_options)
-    run = Run(config, {"command": "search", **asdict(search_config)}, note)
+    model_name = choose_model(config, searched=search_config.also)
+    _make_model(model_name, config)  # refuses wrong options before the data is read
+    run = Run(config, model_name, {"command": "search", **asdict(search_config)}, note)
     note("each trial trains one model, and the best size is then trained again.")
 
     search = SizeSearch(
-        model,
+        _make_model(run.model_name, config),
         bounds=search_config.bounds,
         trials=search_config.trials,
         store=run.folder.store,
@@ -43,7 +42,7 @@ def run_search(config: RunConfig, search_config: SearchConfig, note: Note) -> di
         n_jobs=search_config.jobs,
     )
     search.fit(run.train)
-    run.save_model(search.best_estimator_)
+    search.save(run.folder.model)
     search.trials_.write_csv(run.folder.draft / "trials.csv")
     run.folder.save_figure("size_search.png", plot_search(search))
     outcome = {
@@ -54,6 +53,12 @@ def run_search(config: RunConfig, search_config: SearchConfig, note: Note) -> di
         "summary": search.summary_,
     }
     return run.finish(search.best_estimator_, search=outcome)
+
+
+def _make_model(name: str, config: RunConfig) -> Any:
+    if not find_model(name).has_size:
+        raise ValueError(_has_no_size(name))
+    return make_model(name, random_state=config.seed, **config.model_options)
 
 
 def _has_no_size(name: str) -> Message:

@@ -13,6 +13,8 @@ from fusiongaf.data import motions, two_patterns
 
 # The device is fixed because tests compare results exactly.
 SMALL_CNN = ("--model", "cnn", "--size", 8, "--epochs", 10, "--device", "cpu")
+# It names no model, since ridge is the default. Without pretrained weights it downloads nothing.
+SMALL_RIDGE = ("--size", 16, "--no-pretrained", "--device", "cpu")
 RESULT_FILES = {
     "model.safetensors",
     "settings.json",

@@ -7,6 +7,7 @@ from fusiongaf import load_model
 from fusiongaf.data import motions, two_patterns
 from tests.cli.helpers import (
     SMALL_CNN,
+    SMALL_RIDGE,
     error_of,
     parse_csv,
     read_csv,
@@ -99,5 +100,98 @@ def test_it_does_not_take_a_first_step_for_the_label(tmp_path):
     np.savetxt(tmp_path / "new.csv", X.round(), delimiter=",", fmt="%d")
     run("train", tmp_path / "train.csv", "--label", 0, "--out", tmp_path, *SMALL_CNN)
 
-    assert "--no-label" in error_of("predict", tmp_path, tmp_path / "new.csv")
-    assert len(predict(tmp_path, tmp_path / "new.csv", "--no-label")) == 40
+    unlabelled = predict(tmp_path, tmp_path / "new.csv")
+    assert unlabelled == predict(tmp_path, tmp_path / "new.csv", "--no-label")
+    assert "true_label" not in unlabelled[0]
+    # A column too many or too few would shift every step.
+    assert "pass --label or" in error_of("predict", tmp_path, tmp_path / "train.csv", "--no-label")
+    assert "or --no-label" in error_of("predict", tmp_path, tmp_path / "new.csv", "--label", 0)
+
+
+def test_train_and_predict_name_the_columns_that_they_use(motion_run, tmp_path):
+    predicted = run("predict", motion_run.folder, write_motions(tmp_path / "new.csv"))
+    for result in (motion_run.result, predicted):
+        assert result.stderr.splitlines()[:4] == [
+            "note: channels: x, y, z",
+            "note: label: code",
+            "note: groups: subject",
+            "note: time: none",
+        ]
+
+
+@pytest.fixture(scope="module")
+def speed_run(tmp_path_factory):
+    """A model of windows of 20 rows, which tells slow waves from fast ones."""
+    folder = tmp_path_factory.mktemp("speeds")
+    log = write_csv(folder / "log.csv", speed_columns(800))
+    run("train", log, "--window", 20, "--out", folder / "run", *SMALL_RIDGE)
+    return folder / "run"
+
+
+def speed_columns(n_rows):
+    rows = np.arange(n_rows)
+    is_fast = rows // 40 % 2 == 1
+    times = np.datetime64("2024-03-01T12:00:00") + rows.astype("timedelta64[s]")
+    return {
+        "time": times.astype(str),
+        "x": [f"{value:.4f}" for value in np.sin(rows * np.where(is_fast, 1.5, 0.3))],
+        "label": np.where(is_fast, "fast", "slow"),
+    }
+
+
+def test_each_window_has_its_start_and_end_time(speed_run, tmp_path):
+    second = predict(speed_run, write_csv(tmp_path / "new.csv", speed_columns(40)))[1]
+    assert second["start_time"] == "2024-03-01 12:00:20"
+    assert second["end_time"] == "2024-03-01 12:00:39"
+
+
+def test_per_row_gives_the_user_s_own_rows_in_their_own_order(speed_run, tmp_path):
+    columns = speed_columns(85)
+    columns["remark"] = ["=1+1", "-1,5", "007", 'a "b", c', "é"] * 17
+    newest_first = {name: values[::-1] for name, values in columns.items()}
+    log = write_csv(tmp_path / "new.csv", newest_first)
+    result = run("predict", speed_run, log, "--per-row", "--out", tmp_path / "out.csv")
+    assert result.stdout == ""
+
+    rows = read_csv(tmp_path / "out.csv")
+    labels = [row.pop("predicted_label") for row in rows]
+    # The five newest rows lie in no whole window.
+    assert labels == [""] * 5 + ["fast"] * 40 + ["slow"] * 40
+    expected = read_csv(log)
+    for row in expected:
+        row["remark"] = row["remark"].replace("=", "'=")
+    assert rows == expected
+
+
+def test_per_row_keeps_a_column_that_has_the_label_s_name(speed_run, tmp_path):
+    columns = speed_columns(20) | {"predicted_label": ["earlier"] * 20}
+    first, *_ = predict(speed_run, write_csv(tmp_path / "new.csv", columns), "--per-row")
+    assert first["predicted_label"] == "earlier"
+    assert first["new_predicted_label"] == "slow"
+
+
+def test_out_never_replaces_an_input(speed_run, tmp_path):
+    (tmp_path / "data").mkdir()
+    log = write_csv(tmp_path / "data/new.csv", speed_columns(40))
+    (tmp_path / "link.csv").hardlink_to(log)
+    before = log.read_bytes()
+    for data, out in [
+        (log, log),
+        (log, tmp_path / "link.csv"),
+        (log, speed_run / "model.safetensors"),
+        (log.parent, log),
+    ]:
+        assert "another --out" in error_of("predict", speed_run, data, "--out", out, "--overwrite")
+    assert log.read_bytes() == before
+
+
+def test_out_replaces_another_file_only_when_asked(speed_run, tmp_path):
+    command = ("predict", speed_run, write_csv(tmp_path / "new.csv", speed_columns(40)))
+    out = tmp_path / "out.csv"
+    out.write_text("notes")
+    assert "--overwrite" in error_of(*command, "--out", out)
+    assert out.read_text() == "notes"
+    assert "written as CSV" in error_of(*command, "--out", tmp_path / "out.parquet")
+
+    run(*command, "--out", out, "--overwrite")
+    assert out.read_text() == run(*command).stdout

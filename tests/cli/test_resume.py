@@ -93,7 +93,20 @@ def test_the_digest_of_a_command_is_the_released_one(released, command):
         raise KeyboardInterrupt
 
     with mock.patch.object(Run, "__init__", start_and_stop):
-        assert "resuming" in invoke(*command.split(), "--out", "run").stderr
+        notes = invoke(*command.split(), "--out", "run").stderr
+    assert "resuming" in notes
+    # A command that named no model began with the released default.
+    assert "--model" in command or "using --model auto" in notes
+
+
+def test_a_run_resumes_as_the_model_that_it_began_with(tmp_path):
+    out = tmp_path / "run"
+    command = ("train", write_patterns(tmp_path / "patterns.npz"), "--out", out)
+    with mock.patch.object(Run, "finish", side_effect=KeyboardInterrupt):
+        invoke(*command, "--model", "proximity")
+    assert "unfinished run with other" in error_of(*command, "--model", "ridge")
+    run(*command)
+    assert read_json(out / "settings.json")["model"] == "proximity"
 
 
 def test_a_finished_run_stands_until_its_replacement_is_whole(tmp_path):

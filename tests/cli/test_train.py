@@ -4,9 +4,12 @@ import sys
 import numpy as np
 import pytest
 
-from fusiongaf import load_model
+from fusiongaf import FusionRidgeClassifier, load_model
+from fusiongaf.runs.run import RunConfig, choose_model
+from fusiongaf.runs.source import Source
 from tests.cli.helpers import (
     RESULT_FILES,
+    SMALL_RIDGE,
     error_of,
     names_in,
     parse_csv,
@@ -57,6 +60,35 @@ def test_the_settings_hold_what_was_given_and_what_followed(motion_run):
 def test_wrong_flags_are_refused_before_the_data_is_read(tmp_path, arguments, message):
     assert message in error_of(*arguments.split(), "absent.csv", "--out", tmp_path / "run")
     assert names_in(tmp_path) == set()
+
+
+def test_the_default_is_the_ridge_model_and_its_weights_are_printed(patterns, tmp_path):
+    result = run("train", patterns, "--out", tmp_path / "run", *SMALL_RIDGE)
+    model = load_model(tmp_path / "run/model.safetensors")
+    assert isinstance(model, FusionRidgeClassifier)
+    for block, weight in model.block_weights_.items():
+        assert f"{block} {weight:.2f}" in result.stdout
+
+
+def test_search_defaults_to_the_ridge_model(patterns, tmp_path):
+    flags = ("--bounds", 12, 20, "--trials", 2, "--blocks", "image,levels")
+    run("search", patterns, "--out", tmp_path / "run", *SMALL_RIDGE, *flags)
+    assert isinstance(load_model(tmp_path / "run/model.safetensors"), FusionRidgeClassifier)
+
+
+@pytest.mark.parametrize(
+    ("options", "fit_options", "expected"),
+    [
+        ({}, [], "ridge"),
+        ({"size": 64, "class_weight": "balanced", "device": "cpu"}, [], "ridge"),
+        ({"epochs": 3}, [], "auto"),
+        ({"recipe": "paper"}, [], "auto"),
+        ({}, ["validation"], "auto"),
+    ],
+)
+def test_an_option_that_only_a_network_takes_selects_it(tmp_path, options, fit_options, expected):
+    config = RunConfig(Source(["data.csv"], {}), tmp_path, model_options=options)
+    assert choose_model(config, fit_options=fit_options) == expected
 
 
 def test_an_error_names_flags_and_does_not_block_the_next_try(patterns, tmp_path):
