@@ -145,7 +145,7 @@ def export_images(
 
     # Bad options must fail before any folder is made.
     torch_device = find_device(device)
-    options = config.as_dict() | {"data_range": data_range}
+    options: dict[str, Any] = config.as_dict() | {"data_range": data_range}
     for split in dataset.splits.values():
         no_images = fuse(torch.empty(0, *split.shape[1:]), **options)
     if not as_array:

@@ -78,7 +78,7 @@ def run_prediction(config: PredictConfig, note: Note) -> None:
 
 def _check_output(out: Path, config: PredictConfig) -> None:
     another = Message("Name another ", Option("out"))
-    inputs = [config.model_file, *config.source.data]
+    inputs: list[str | Path] = [config.model_file, *config.source.data]
     if "labels" in config.source.options:
         inputs.append(config.source.options["labels"])
     for path in (Path(name).expanduser() for name in inputs):
