@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusiongaf.checks import check_int
+from fusiongaf.checks import check_int, must_be
 from fusiongaf.data import Dataset, Split, hold_out
 from fusiongaf.estimators.base import SeriesClassifier
 from fusiongaf.estimators.inputs import check_rate, split_fingerprint
@@ -136,6 +136,8 @@ class Run:
         if dataset.test is not None:
             check_rate(dataset.test, series.interval, series.time_unit)
             return series, TestSet(dataset.test, np.arange(len(dataset.test)), "the test split")
+        if not 0 < self.config.test_share < 1:
+            raise ValueError(must_be("test_share", "above 0 and below 1", self.config.test_share))
         parts = hold_out(series, self.config.test_share, random_state=self.config.seed)
         description = f"{len(parts.test)} of {len(series)} series, held out {parts.method}"
         self.note(f"the data has no test split, so the model is tested on {description}.")

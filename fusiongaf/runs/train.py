@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from fusiongaf.checks import check_float
+from fusiongaf.checks import must_be
 from fusiongaf.data import hold_out
 from fusiongaf.estimators.registry import find_model, make_model
 from fusiongaf.estimators.saving import load_model
@@ -17,7 +17,9 @@ def run_training(config: RunConfig, validation: float, note: Note) -> dict[str, 
 
     `validation` is the share of the training series to score for the learning curve.
     """
-    validation = check_float("validation", validation, minimum=0, maximum=1)
+    validation = float(validation)  # the digest tells 0 from 0.0
+    if not 0 <= validation < 1:
+        raise ValueError(must_be("validation", "at least 0 and below 1", validation))
     model_name = choose_model(config, fit_options=["validation"] if validation else [])
     _make_model(model_name, config, validation)  # refuses wrong options before the data is read
     run = Run(config, model_name, {"command": "train", "validation": validation}, note)

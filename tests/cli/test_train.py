@@ -53,6 +53,8 @@ def test_the_settings_hold_what_was_given_and_what_followed(motion_run):
         ("train --model ensamble", "Did you mean ensemble?"),
         ("train --model cascade --size 8", "--size does not apply to --model cascade"),
         ("train --model cascade --validation 0.1", "--validation does not apply"),
+        ("train --validation 1", "--validation must be"),
+        ("train --seed -1", "--seed must be"),
         ("train --network cnn", "--network is for --model ensemble"),
         ("search --model cascade", "--model cascade has no image size"),
     ],
@@ -60,6 +62,11 @@ def test_the_settings_hold_what_was_given_and_what_followed(motion_run):
 def test_wrong_flags_are_refused_before_the_data_is_read(tmp_path, arguments, message):
     assert message in error_of(*arguments.split(), "absent.csv", "--out", tmp_path / "run")
     assert names_in(tmp_path) == set()
+
+
+def test_a_share_that_leaves_nothing_to_test_is_refused(patterns, tmp_path):
+    error = error_of("train", patterns, "--out", tmp_path / "run", "--test-share", 0)
+    assert "--test-share must be above 0" in error
 
 
 def test_the_default_is_the_ridge_model_and_its_weights_are_printed(patterns, tmp_path):
