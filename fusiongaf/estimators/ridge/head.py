@@ -20,9 +20,8 @@ from fusiongaf.features.precision import solver_device
 MAX_EXACT = 2048
 """Up to this many series the solution is exact. A larger set takes this many as landmarks."""
 
-# A part's weight is its prior × (the best part's held-out loss / its own) ** _SHARPNESS.
+# A part's weight is (the best part's held-out loss / its own) ** _SHARPNESS.
 _SHARPNESS = 6
-_PRIORS = {"levels": 0.5, "series_spectra": 0.5, "envelope_spectra": 0.5}
 _NEGLIGIBLE_WEIGHT = 0.03
 
 
@@ -74,7 +73,7 @@ def fit_head(
     validation = Validation.for_split(split, objective.strata, random)
     sample_rows = order[:SAMPLE_SIZE]
     sample = fit_extractor(extractor, split[sample_rows], runner, random)
-    weights = _weigh_parts(sample.features, objective, validation, sample_rows)
+    weights = weigh_parts(sample.features, objective, validation, sample_rows)
     extractor.keep_parts(weights)
 
     parts = extractor.parts
@@ -108,19 +107,19 @@ def fit_head(
     )
 
 
-def _weigh_parts(
+def weigh_parts(
     features: Mapping[str, Tensor], objective: Objective, validation: Validation, rows: np.ndarray
 ) -> dict[str, float]:
     """Weights that sum to 1, for the parts that are worth computing."""
     validation = validation[rows]
-    weights = np.array([_PRIORS.get(name, 1.0) for name in features])
+    weights = np.ones(len(features))
     if len(features) > 1 and validation.can_score().any():
         losses = []
         for values in features.values():
             gram = _products(values, values)
             solution = solve_exactly(gram, objective.targets(rows).to(gram), validation)
             losses.append(objective.loss(solution.held_out, rows[solution.scored_rows]))
-        weights *= (min(losses) / np.array(losses)) ** _SHARPNESS
+        weights = (min(losses) / np.array(losses)) ** _SHARPNESS
     weights[weights < _NEGLIGIBLE_WEIGHT * weights.sum()] = 0
     weights /= weights.sum()
     return {name: float(weight) for name, weight in zip(features, weights, strict=True) if weight}

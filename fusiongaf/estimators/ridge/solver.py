@@ -11,6 +11,9 @@ from fusiongaf.estimators.ridge.validation import Validation
 PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 3))
 """For features whose mean squared norm is 1."""
 
+# In the streaming form each penalty costs a factorisation for each fold, so it tries fewer.
+_STREAMING_PENALTIES = PENALTIES[2::2]
+
 # Used when no series can be held out.
 _DEFAULT_PENALTY = 0.01
 
@@ -56,7 +59,7 @@ def solve_exactly(gram: Tensor, targets: Tensor, validation: Validation) -> Solu
     else:
         residuals = _fold_residuals(vectors, inverses, duals, validation)
     rows = np.flatnonzero(validation.can_score())
-    best = _best_penalty(residuals[:, rows])
+    best = _best_penalty(residuals[:, rows], PENALTIES)
     return Solution(
         dual=duals[best],
         intercept=INTERCEPT_FEATURE**2 * duals[best].sum(dim=0),
@@ -81,9 +84,9 @@ def _fold_residuals(
     return residuals
 
 
-def _best_penalty(residuals: Tensor) -> int:
+def _best_penalty(residuals: Tensor, penalties: tuple[float, ...]) -> int:
     if residuals.shape[1] == 0:
-        return PENALTIES.index(_DEFAULT_PENALTY)
+        return penalties.index(_DEFAULT_PENALTY)
     return int(residuals.square().sum(dim=(1, 2)).argmin())
 
 
@@ -132,19 +135,19 @@ class StreamingRidge:
     def solve(self) -> Solution:
         scored = torch.cat(self._scored) if self._scored else self._total[:0]
         targets = scored[:, self._width :]
-        predictions = targets.new_zeros(len(PENALTIES), *targets.shape)
+        predictions = targets.new_zeros(len(_STREAMING_PENALTIES), *targets.shape)
         for fold, sums in enumerate(self._left_out):
             rows = np.flatnonzero(self._validation.fold_of[self._scored_rows] == fold)
             features = scored[rows, : self._width]
             training_sums = self._total - sums
-            for index, penalty in enumerate(PENALTIES):
+            for index, penalty in enumerate(_STREAMING_PENALTIES):
                 predictions[index, rows] = features @ self._coefficients(training_sums, penalty)
-        best = _best_penalty(targets - predictions)
-        coefficients = self._coefficients(self._total, PENALTIES[best])
+        best = _best_penalty(targets - predictions, _STREAMING_PENALTIES)
+        coefficients = self._coefficients(self._total, _STREAMING_PENALTIES[best])
         return Solution(
             dual=self._whitening @ coefficients[:-1],
             intercept=INTERCEPT_FEATURE * coefficients[-1],
-            penalty=PENALTIES[best],
+            penalty=_STREAMING_PENALTIES[best],
             scored_rows=self._scored_rows,
             held_out=predictions[best],
         )
