@@ -40,6 +40,8 @@ SECTIONS = {
         "data.Folds",
         "data.encode_labels",
         "data.summarize",
+        "data.describe_roles",
+        "data.source_rows",
         "data.two_patterns",
         "data.motions",
         "data.bearings",

@@ -108,7 +108,7 @@ def _family(path: PurePosixPath) -> str:
 
 
 def _find_part(path: PurePosixPath) -> str:
-    """ "train", "test", "validation" or "", from a file's folders or else from its name."""
+    """The split that a file's folders or else its name give, or an empty string."""
     for folder in path.parts[:-1]:
         if folder.lower() in _PARTS:
             return _PARTS[folder.lower()]

@@ -57,15 +57,24 @@ def server(monkeypatch, offline):
 def publish_record(server):
     names = ["OSULeaf_TRAIN.ts", "OSULeaf_TEST.ts", "OSULeaf_eq_TRAIN.ts"]
     checksum = f"md5:{hashlib.md5(TS).hexdigest()}"
-    files = [{"key": name, "checksum": checksum, "links": {"self": f"{server.url}/{name}"}} for name in names]
-    server.pages |= {f"/{name}": TS for name in names} | {"/records/11197848": json.dumps({"files": files}).encode()}
+    files = [
+        {"key": name, "checksum": checksum, "links": {"self": f"{server.url}/{name}"}}
+        for name in names
+    ]
+    server.pages |= {f"/{name}": TS for name in names} | {
+        "/records/11197848": json.dumps({"files": files}).encode()
+    }
 
 
 def test_a_set_is_downloaded_once_with_progress(server, capsys):
     publish_record(server)
     for name in ("osuleaf", "OSULEAF"):
         data = load(name)
-        assert (data.name, data.train.X[0].tolist(), data.test.y.tolist()) == ("OSULeaf", [[0.5, 2, 3]], [1, 2])
+        assert (data.name, data.train.X[0].tolist(), data.test.y.tolist()) == (
+            "OSULeaf",
+            [[0.5, 2, 3]],
+            [1, 2],
+        )
     assert server.requests == ["/records/11197848", "/OSULeaf_TEST.ts", "/OSULeaf_TRAIN.ts"]
     output = capsys.readouterr()
     assert ("100%" in output.err, output.out) == (True, "")
@@ -80,7 +89,13 @@ def test_the_zip_serves_when_the_record_does_not(server, record):
 
 @pytest.mark.parametrize(
     ("body", "unsent"),
-    [(b"<html>No such set</html>", 0), (ZIP[:-30], 0), (ZIP[:-30], 30), (ZIP.replace(b"0.5", b"0.6"), 0), (None, 0)],
+    [
+        (b"<html>No such set</html>", 0),
+        (ZIP[:-30], 0),
+        (ZIP[:-30], 30),
+        (ZIP.replace(b"0.5", b"0.6"), 0),
+        (None, 0),
+    ],
     ids=["page", "short", "cut off", "damaged", "absent"],
 )
 def test_a_bad_download_never_enters_the_cache(server, tmp_path, body, unsent):
@@ -103,7 +118,10 @@ def test_a_file_that_fails_its_checksum_never_enters_the_cache(server, tmp_path)
 def test_room_occupancy_comes_as_windows(server):
     table = "S1_Temp,Room_Occupancy_Count\n" + "24.5,2\n" * 60
     server.pages["/room.zip"] = zipped(Occupancy_Estimation_csv=table)
-    assert (load("roomoccupancy").train.y.tolist(), len(load("RoomOccupancy", window=10).train)) == ([2, 2], 6)
+    assert (
+        load("roomoccupancy").train.y.tolist(),
+        len(load("RoomOccupancy", window=10).train),
+    ) == ([2, 2], 6)
 
 
 def test_the_data_folder_comes_first_and_lookalikes_do_not_count(server, tmp_path, monkeypatch):

@@ -28,8 +28,16 @@ def zipped(members):
     ("name", "content"),
     [
         ("a.ts", TS + "1,?,3:4,5,6:Up\n\n101325.001, 8:9:down \n"),
-        ("a.ts", "@timeStamps true\n" + TS + "(2,3),(0,1):(0,4),(1,5),(2,6):Up\n(0,101325.001),(1,8):(0,9):down\n"),
-        ("a.arff", RELATIONAL + "'1,?,3\\n4,5,6',Up\n% A comment\n\"101325.001,8,?\\n9,?,?\",'down'\n"),
+        (
+            "a.ts",
+            "@timeStamps true\n"
+            + TS
+            + "(2,3),(0,1):(0,4),(1,5),(2,6):Up\n(0,101325.001),(1,8):(0,9):down\n",
+        ),
+        (
+            "a.arff",
+            RELATIONAL + "'1,?,3\\n4,5,6',Up\n% A comment\n\"101325.001,8,?\\n9,?,?\",'down'\n",
+        ),
     ],
 )
 def test_channels_lengths_and_gaps(read, monkeypatch, name, content, block):
@@ -42,7 +50,8 @@ def test_channels_lengths_and_gaps(read, monkeypatch, name, content, block):
 
 def test_ts_with_dates_and_no_labels(read):
     split = read(
-        "@timestamps true\n@classlabel false\n@data\n(2007-01-01 00:00:00,1.5),(2007-01-01 00:01:00,2)", "a.ts"
+        "@timestamps true\n@classlabel false\n@data\n(2007-01-01 00:00:00,1.5),(2007-01-01 00:01:00,2)",
+        "a.ts",
     )
     assert (split.X.tolist(), split.y) == ([[[1.5, 2]]], None)
 
@@ -79,18 +88,31 @@ def test_an_option_that_would_be_ignored_is_refused(read):
 
 
 PAIR = {"Toy_TRAIN.tsv": "1\t0.5\t2\n2\t3\t4\n", "Toy_TEST.tsv": "x\t5\t6\t7\n"}
-CLUTTER = {"Toy.txt": "About it", "README.md": "", "ToyDimension1_TRAIN.arff": "", "__MACOSX/._Toy_TRAIN.ts": ""}
+CLUTTER = {
+    "Toy.txt": "About it",
+    "README.md": "",
+    "ToyDimension1_TRAIN.arff": "",
+    "__MACOSX/._Toy_TRAIN.ts": "",
+}
 
 
-@pytest.mark.parametrize("source", ["Toy", "Toy/Toy_TRAIN.tsv", "Toy.zip", "renamed.zip", "outer.zip"])
+@pytest.mark.parametrize(
+    "source", ["Toy", "Toy/Toy_TRAIN.tsv", "Toy.zip", "renamed.zip", "outer.zip"]
+)
 def test_train_and_test_pair_up(tmp_path, source):
     (tmp_path / "Toy.zip").write_bytes(zipped(PAIR | CLUTTER))
-    (tmp_path / "renamed.zip").write_bytes(zipped({f"inner/{name}": text for name, text in PAIR.items()}))
+    (tmp_path / "renamed.zip").write_bytes(
+        zipped({f"inner/{name}": text for name, text in PAIR.items()})
+    )
     (tmp_path / "outer.zip").write_bytes(zipped({"Toy.zip": zipped(PAIR), "Toy.names": ""}))
     zipfile.ZipFile(tmp_path / "Toy.zip").extractall(tmp_path / "Toy")
     data = load(tmp_path / source)
     assert_array_equal(data.train.X, [[[0.5, 2, NAN]], [[3, 4, NAN]]])
-    assert (data.test.X.tolist(), data.train.y.tolist(), data.test.y.tolist()) == ([[[5, 6, 7]]], ["1", "2"], ["x"])
+    assert (data.test.X.tolist(), data.train.y.tolist(), data.test.y.tolist()) == (
+        [[[5, 6, 7]]],
+        ["1", "2"],
+        ["x"],
+    )
 
 
 def test_a_test_file_loads_alone(read):
@@ -99,7 +121,11 @@ def test_a_test_file_loads_alone(read):
 
 
 def test_a_pair_in_two_folders_and_a_file_that_is_left_out(read, tmp_path):
-    members = {"a/Toy_TRAIN.tsv": PAIR["Toy_TRAIN.tsv"], "b/Toy_TEST.tsv": PAIR["Toy_TEST.tsv"], "valid.csv": ""}
+    members = {
+        "a/Toy_TRAIN.tsv": PAIR["Toy_TRAIN.tsv"],
+        "b/Toy_TEST.tsv": PAIR["Toy_TEST.tsv"],
+        "valid.csv": "",
+    }
     assert "files left out: valid.csv" in read(zipped(members), "set.zip").notes
     assert len(load(tmp_path / "set.zip").test) == 1
 
@@ -136,12 +162,19 @@ def test_the_limit_on_unpacked_size(read, monkeypatch, name):
 
 
 def test_the_har_layout_in_a_zip_in_a_zip(read, tmp_path):
-    signals = [f"{sensor}_{axis}" for sensor in ("body_acc", "body_gyro", "total_acc") for axis in "xyz"]
+    signals = [
+        f"{sensor}_{axis}" for sensor in ("body_acc", "body_gyro", "total_acc") for axis in "xyz"
+    ]
     members = {}
     for part in ("train", "test"):
         for index, signal in enumerate(signals):
-            members[f"HAR/{part}/Inertial Signals/{signal}_{part}.txt"] = f"  {index}.0e-001 -1.0e+000\n  1 2\n"
-        members |= {f"HAR/{part}/y_{part}.txt": "5\n1\n", f"HAR/{part}/subject_{part}.txt": "7\n9\n"}
+            members[f"HAR/{part}/Inertial Signals/{signal}_{part}.txt"] = (
+                f"  {index}.0e-001 -1.0e+000\n  1 2\n"
+            )
+        members |= {
+            f"HAR/{part}/y_{part}.txt": "5\n1\n",
+            f"HAR/{part}/subject_{part}.txt": "7\n9\n",
+        }
         members[f"HAR/{part}/X_{part}.txt"] = "561 features"
     split = read(zipped({"UCI HAR Dataset.zip": zipped(members)}), "download.zip")
     assert split.X[0].tolist() == [[index / 10, -1] for index in range(9)]
@@ -153,22 +186,38 @@ def test_the_har_layout_in_a_zip_in_a_zip(read, tmp_path):
 
 @pytest.mark.parametrize(
     ("shape", "dtype", "loaded", "kept"),
-    [((6,), "f2", (1, 1, 6), "f4"), ((2, 3), "i8", (2, 1, 3), "f8"), ((1, 2, 3), "f4", (1, 2, 3), "f4")],
+    [
+        ((6,), "f2", (1, 1, 6), "f4"),
+        ((2, 3), "i8", (2, 1, 3), "f8"),
+        ((1, 2, 3), "f4", (1, 2, 3), "f4"),
+    ],
 )
 def test_npy(tmp_path, shape, dtype, loaded, kept):
     np.save(tmp_path / "a.npy", np.arange(6, dtype=dtype).reshape(shape))
     split = load(tmp_path / "a.npy").train
-    assert (split.X.shape, split.X.dtype, split.X.ravel().tolist()) == (loaded, kept, [0, 1, 2, 3, 4, 5])
+    assert (split.X.shape, split.X.dtype, split.X.ravel().tolist()) == (
+        loaded,
+        kept,
+        [0, 1, 2, 3, 4, 5],
+    )
 
 
 @pytest.mark.parametrize("key", ["{}_{}", "{}{}", "{1}_{0}"])
 def test_npz_with_both_splits(tmp_path, key):
     arrays = {"X": X, "y": [b"a", b"b"], "subject": [[3], [4]]}
-    named = {key.format(name, part): array for name, array in arrays.items() for part in ("train", "test")}
+    named = {
+        key.format(name, part): array
+        for name, array in arrays.items()
+        for part in ("train", "test")
+    }
     np.savez(tmp_path / "a.npz", channels=["u", "v"], rate=50, **named)
     for split in load(tmp_path / "a.npz").splits.values():
         assert_array_equal(split.X, X)
-        assert (split.y.tolist(), split.groups.tolist(), split.channels) == (["a", "b"], [3, 4], ["u", "v"])
+        assert (split.y.tolist(), split.groups.tolist(), split.channels) == (
+            ["a", "b"],
+            [3, 4],
+            ["u", "v"],
+        )
         assert split.notes == ("arrays left out: rate",)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fusiongaf.data import hold_out, load
+from fusiongaf.data import Split, hold_out, load, make_folds
 
 
 def test_each_class_gives_its_share():
@@ -9,7 +9,11 @@ def test_each_class_gives_its_share():
     part = hold_out(y, random_state=0)
     assert sorted(y[part.test]) == ["a"] * 10 + ["b"] * 2 + ["c"]
     assert sorted([*part.train, *part.test]) == list(range(62))
-    assert part.test.tolist() == hold_out(y, random_state=0).test.tolist() != hold_out(y, random_state=1).test.tolist()
+    assert (
+        part.test.tolist()
+        == hold_out(y, random_state=0).test.tolist()
+        != hold_out(y, random_state=1).test.tolist()
+    )
 
 
 def test_a_class_of_one_stays_in_training_and_is_named():
@@ -60,3 +64,35 @@ def test_no_row_is_on_both_sides(tmp_path, seed):
 def test_refusals(arguments, message):
     with pytest.raises(ValueError, match=message):
         hold_out(**arguments)
+
+
+def windows_of_row_numbers(path, **arrays):
+    np.savez(path, X=np.arange(4000), y=np.arange(4000) // 1000 % 2, **arrays)
+    return load(path, window=40, step=10).train
+
+
+@pytest.mark.parametrize(
+    ("groups", "by", "count"),
+    [
+        ({"groups": np.arange(4000) // 250}, "groups", 5),
+        ({"groups": np.arange(4000) // 2000}, "groups", 2),
+        ({"groups": np.arange(4000) // 1000 % 2}, "time", 5),
+        ({}, "time", 5),
+    ],
+)
+def test_folds_share_no_group_or_no_row(tmp_path, groups, by, count):
+    split = windows_of_row_numbers(tmp_path / "a.npz", **groups)
+    folds = make_folds(split, random_state=0)
+    assert folds.by == by
+    assert len(folds.pairs) == count
+    assert sorted(np.concatenate([test for _, test in folds.pairs])) == list(range(len(split)))
+    for train, test in folds.pairs:
+        assert not set(split[train].X.ravel()) & set(split[test].X.ravel())
+        assert set(split.y[train]) == set(split.y[test]) == {0, 1}
+        assert by != "groups" or not set(split.groups[train]) & set(split.groups[test])
+
+
+def test_folds_of_whole_series_keep_the_classes_shares():
+    split = Split(np.zeros((25, 1, 4)), np.array(["a"] * 20 + ["b"] * 5))
+    for _, test in make_folds(split, random_state=0).pairs:
+        assert sorted(split.y[test]) == ["a"] * 4 + ["b"]

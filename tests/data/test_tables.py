@@ -15,7 +15,9 @@ from numpy.testing import assert_array_equal
 from fusiongaf.data import load, text
 
 NAN = np.nan
-X = np.array([[101325.001, -2.5, 3, 4.25], [0.5, NAN, 1234.5, 8], [9, 10.75, NAN, NAN], [1e-7, 2, 5.5, -4]])
+X = np.array(
+    [[101325.001, -2.5, 3, 4.25], [0.5, NAN, 1234.5, 8], [9, 10.75, NAN, NAN], [1e-7, 2, 5.5, -4]]
+)
 Y = ["walk", "sit down", "walk", "None"]
 
 
@@ -24,7 +26,9 @@ def table(separator=",", number=repr, missing="", header=True, end="\n", **diale
     writer = csv.writer(stream, delimiter=separator, lineterminator=end, **dialect)
     writer.writerows([["label", "t0", "t1", "t2", "t3"]] * header)
     for label, series in zip(Y, X.tolist(), strict=True):
-        writer.writerow([label, *(missing if np.isnan(value) else number(value) for value in series)])
+        writer.writerow(
+            [label, *(missing if np.isnan(value) else number(value) for value in series)]
+        )
     return stream.getvalue()
 
 
@@ -64,10 +68,17 @@ FORMS = {
     "wavelengths as names": table().replace("t0,t1,t2,t3", "400.5,401,403.1,410"),
     "dates as names": table().replace("t0,t1,t2,t3", "2024-01-01,2024-01-02,2024-01-03,2024-01-04"),
     "label by another name": table().replace("label", "Species"),
-    "index": "".join(f"{row - 1 if row else ''},{line}\n" for row, line in enumerate(table().splitlines())),
+    "index": "".join(
+        f"{row - 1 if row else ''},{line}\n" for row, line in enumerate(table().splitlines())
+    ),
     "extra columns": table(end=",ok,0.5\n").replace("t3,ok,0.5", "t3,Remarks,weight"),
-    "columns reversed": "".join(",".join(line.split(",")[::-1]) + "\n" for line in table().splitlines()),
-    **{f"missing as {word}": table(missing=word) for word in ("NaN", "NA", "n/a", "?", "null", "-", "#DIV/0!")},
+    "columns reversed": "".join(
+        ",".join(line.split(",")[::-1]) + "\n" for line in table().splitlines()
+    ),
+    **{
+        f"missing as {word}": table(missing=word)
+        for word in ("NaN", "NA", "n/a", "?", "null", "-", "#DIV/0!")
+    },
 }
 
 
@@ -88,13 +99,23 @@ def test_tsv_has_no_header_and_the_label_first(read, before, separator):
     assert split.y.tolist() == Y
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=60,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(
-    rows=st.lists(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=9), min_size=1),
+    rows=st.lists(
+        st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=9),
+        min_size=1,
+    ),
     separator=st.sampled_from(["\t", ",", ";", "  "]),
 )
 def test_any_floats_come_back_exactly(read, rows, separator):
-    lines = [separator.join([str(index % 3 - 1), *map(repr, row)]) for index, row in enumerate(rows)]
+    lines = [
+        separator.join([str(index % 3 - 1), *map(repr, row)]) for index, row in enumerate(rows)
+    ]
     split = read("\n".join(lines), "set_TRAIN.txt", header=False, decimal=".")
     longest = max(map(len, rows))
     assert_array_equal(split.X[:, 0], [row + [NAN] * (longest - len(row)) for row in rows])
@@ -118,7 +139,10 @@ def test_decimal_commas_that_begin_far_down(read):
         (["0.5", "1.5", "0.5"], [0.5, 1.5, 0.5]),
         (["007", "7", "07"], ["007", "7", "07"]),
         (["1.1", "1.10", "1.1"], ["1.1", "1.10", "1.1"]),
-        (["9007199254740993", "9007199254740992", "1"], ["9007199254740993", "9007199254740992", "1"]),
+        (
+            ["9007199254740993", "9007199254740992", "1"],
+            ["9007199254740993", "9007199254740992", "1"],
+        ),
         (["#1", "#2", "NA"], ["#1", "#2", "NA"]),
         (["run", " Cafe\u0301 ", "Café"], ["run", "Café", "Café"]),
         (["1", "2", "other"], ["1", "2", "other"]),
@@ -130,7 +154,9 @@ def test_labels_come_back_as_written(read, cells, labels):
 
 
 def test_what_is_left_out_is_noted(read):
-    split = read("My trial\nid,subject,t0,t1,t2,class,note\n1,ann,1,2,4,a,x\n2,ann,4,5,7,A,y\n3,bob,7,8,1,b,z\n")
+    split = read(
+        "My trial\nid,subject,t0,t1,t2,class,note\n1,ann,1,2,4,a,x\n2,ann,4,5,7,A,y\n3,bob,7,8,1,b,z\n"
+    )
     assert split.groups.tolist() == ["ann", "ann", "bob"]
     assert set(split.notes) == {
         "line 1 is not data: 'My trial'",
@@ -148,14 +174,21 @@ def test_a_header_that_counts_the_columns(read):
 
 
 def test_a_header_of_uneven_wavelengths(read):
-    split = read("kind,400,402,403.5,407,408,411,412.5,420\n" + "1,0.5,0.1,0.7,0.2,0.9,0.4,0.3,0.8\n" * 2, label=0)
+    split = read(
+        "kind,400,402,403.5,407,408,411,412.5,420\n" + "1,0.5,0.1,0.7,0.2,0.9,0.4,0.3,0.8\n" * 2,
+        label=0,
+    )
     assert (split.shape, split.y.tolist()) == ((2, 1, 8), [1, 1])
 
 
 def test_totals_are_found_in_a_column_that_is_left_out(read):
     with pytest.raises(ValueError, match="line 4: 'Total' begins a row of totals"):
         read("row,t0,t1,label\n1,0.5,0.1,1\n2,0.2,0.7,2\nTotal,0.7,0.8,3\n")
-    assert read("label,t0,t1\nmean,1,2\nkind,3,5\nmean,4,4\n").y.tolist() == ["mean", "kind", "mean"]
+    assert read("label,t0,t1\nmean,1,2\nkind,3,5\nmean,4,4\n").y.tolist() == [
+        "mean",
+        "kind",
+        "mean",
+    ]
 
 
 def test_numbered_families_are_channels(read):
@@ -163,7 +196,9 @@ def test_numbered_families_are_channels(read):
     assert (split.channels, split.X[0].tolist()) == (["x", "z"], [[1, 3], [2, 4]])
 
 
-@pytest.mark.parametrize("content", ["t0,t1,t2\n0.1,0.7,0.2\n0.3,0.1,0.9\n", "0.1,0.7,0.2\n0.3,0.1,0.9\n"])
+@pytest.mark.parametrize(
+    "content", ["t0,t1,t2\n0.1,0.7,0.2\n0.3,0.1,0.9\n", "0.1,0.7,0.2\n0.3,0.1,0.9\n"]
+)
 @pytest.mark.parametrize("name", ["new.csv", "new.tsv"])
 def test_a_file_may_have_no_labels(read, content, name):
     split = read(content, name)
@@ -176,13 +211,33 @@ def test_a_file_may_have_no_labels(read, content, name):
         ("0,1,2\n0.5,0.1,0.7\n0.3,0.9,0.2\n", "header=True", {"header": True}, [0.5, 0.1, 0.7]),
         ("0.5,0.1,0.7,1\n0.3,0.9,0.2,2\n", "label=3", {"label": -1}, [0.5, 0.1, 0.7]),
         ("1,5,3,4\n1,4,4,7\n2,3,5,3\n2,5,3,4\n", "label=0", {"label": 0}, [5, 3, 4]),
-        ("t0,t1,t2,kind\n0.5,0.1,0.7,1\n0.3,0.9,0.2,2\n", "label='kind'", {"label": "KIND"}, [0.5, 0.1, 0.7]),
-        ("class,target,t0,t1\na,b,1,2\n", "label='class' or label='target'", {"label": "target"}, [1, 2]),
+        (
+            "t0,t1,t2,kind\n0.5,0.1,0.7,1\n0.3,0.9,0.2,2\n",
+            "label='kind'",
+            {"label": "KIND"},
+            [0.5, 0.1, 0.7],
+        ),
+        (
+            "class,target,t0,t1\na,b,1,2\n",
+            "label='class' or label='target'",
+            {"label": "target"},
+            [1, 2],
+        ),
         ('label,t0,t1\na,"1,234",7\n', "decimal=", {"decimal": "."}, [1234, 7]),
         ("label;t0;t1\na;1.234;7\nb;950;8\n", "decimal=", {"decimal": ","}, [1234, 7]),
         ("time,x,z\n0,0.5,0.7\n1,0.1,0.2\n", "window=", {"columns": ["z", "x"]}, [0.7, 0.5]),
-        ("label,t0,t1\nCafé,1,2\n".encode("cp1252"), "line 2: the text is not UTF-8", {"encoding": "cp1252"}, [1, 2]),
-        ("label\tt0\tt1\r\na\t1\t2\r\n".encode("utf-16"), "encoding=", {"encoding": "utf-16"}, [1, 2]),
+        (
+            "label,t0,t1\nCafé,1,2\n".encode("cp1252"),
+            "line 2: the text is not UTF-8",
+            {"encoding": "cp1252"},
+            [1, 2],
+        ),
+        (
+            "label\tt0\tt1\r\na\t1\t2\r\n".encode("utf-16"),
+            "encoding=",
+            {"encoding": "utf-16"},
+            [1, 2],
+        ),
         ("1,2,7,1,5\nlabel,t0,t1\na,1,2\n", "line", {"skip": 1}, [1, 2]),
     ],
 )
@@ -273,7 +328,9 @@ def test_a_workbook_with_a_title_a_margin_and_other_sheets(tmp_path):
         load(path, sheet="Data Copy")
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "npy", "npz", "zip", "ts", "arff", "csv", "png"])
+@pytest.mark.parametrize(
+    "suffix", ["parquet", "xlsx", "npy", "npz", "zip", "ts", "arff", "csv", "png"]
+)
 @pytest.mark.parametrize("content", [b"", b"PK\x03\x04\xff\xfe" * 9, b"<html>Not found</html>"])
 def test_a_file_that_is_not_what_it_says(read, suffix, content):
     with pytest.raises(ValueError, match=rf"junk\.{suffix}"):

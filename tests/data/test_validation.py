@@ -8,10 +8,14 @@ NAN = np.nan
 
 
 def test_gaps_are_filled_and_padding_is_not():
-    X = np.array([[[NAN, 1, NAN, 5, NAN], [1, 2, 3, NAN, NAN]], [[1, 2, 3, 4, 5], [0, NAN, NAN, 3, 4]]])
+    X = np.array(
+        [[[NAN, 1, NAN, 5, NAN], [1, 2, 3, NAN, NAN]], [[1, 2, 3, 4, 5], [0, NAN, NAN, 3, 4]]]
+    )
     before = X.copy()
     prepared = prepare(X)
-    assert_array_equal(prepared.X, [[[1, 1, 3, 5, NAN], [1, 2, 3, 3, NAN]], [[1, 2, 3, 4, 5], [0, 1, 2, 3, 4]]])
+    assert_array_equal(
+        prepared.X, [[[1, 1, 3, 5, NAN], [1, 2, 3, 3, NAN]], [[1, 2, 3, 4, 5], [0, 1, 2, 3, 4]]]
+    )
     assert (prepared.lengths.tolist(), prepared.filled) == ([4, 5], 5)
     assert_array_equal(X, before)
 
@@ -31,7 +35,11 @@ def test_gaps_are_filled_and_padding_is_not():
 def test_every_kind_of_x(X):
     prepared = prepare(X)
     assert_array_equal(prepared.X, [[[1, 2, 3]], [[4, 5, NAN]]])
-    assert (prepared.lengths.tolist(), prepared.filled, prepared.X.flags.c_contiguous) == ([3, 2], 0, True)
+    assert (prepared.lengths.tolist(), prepared.filled, prepared.X.flags.c_contiguous) == (
+        [3, 2],
+        0,
+        True,
+    )
 
 
 def test_precision_is_kept_and_nothing_is_copied_needlessly():
@@ -59,7 +67,9 @@ def test_bad_x(X, message):
         prepare(X)
 
 
-@pytest.mark.parametrize("y", [["b", "a", "b"], [7, -1, 7], [True, False, True], np.array(["b", "a", "b"], object)])
+@pytest.mark.parametrize(
+    "y", [["b", "a", "b"], [7, -1, 7], [True, False, True], np.array(["b", "a", "b"], object)]
+)
 def test_labels_round_trip(y):
     classes, codes = encode_labels(y)
     assert (codes.tolist(), classes[codes].tolist()) == ([1, 0, 1], list(y))
@@ -91,7 +101,9 @@ def test_parts_of_a_split():
         split.with_channels(["w"])
 
 
-@pytest.mark.parametrize(("generate", "name"), [(two_patterns, "generated-patterns"), (motions, "Generated-Motions")])
+@pytest.mark.parametrize(
+    ("generate", "name"), [(two_patterns, "generated-patterns"), (motions, "Generated-Motions")]
+)
 def test_generated_sets_are_seeded(generate, name):
     data = load(name)
     assert_array_equal(data.train.X, generate(seed=0).X)
@@ -102,7 +114,9 @@ def test_generated_sets_are_seeded(generate, name):
 def test_generated_labels_describe_the_series():
     patterns = two_patterns(40, 50)
     for series, label in zip(patterns.X[:, 0], patterns.y, strict=True):
-        assert label == "-".join("up" if half[np.abs(half) == 5][0] < 0 else "down" for half in np.split(series, 2))
+        assert label == "-".join(
+            "up" if half[np.abs(half) == 5][0] < 0 else "down" for half in np.split(series, 2)
+        )
     train, test = motions(seed=0), motions(seed=1)
     distances = np.linalg.norm(test.X.std(axis=2)[:, None] - train.X.std(axis=2), axis=2)
     assert_array_equal(train.y[distances.argmin(axis=1)], test.y)

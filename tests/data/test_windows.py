@@ -25,7 +25,13 @@ def expected_windows(rows, window, step):
         for stretch in stretches:
             for start in range(0, len(stretch) - window + 1, step):
                 members = stretch[start : start + window]
-                found.append((members, group, Counter(rows[index][2] for index in members).most_common(1)[0][0]))
+                found.append(
+                    (
+                        members,
+                        group,
+                        Counter(rows[index][2] for index in members).most_common(1)[0][0],
+                    )
+                )
     return sorted(found)
 
 
@@ -45,10 +51,15 @@ def test_windows_match_the_slow_way(read, monkeypatch, seed):
     ]
     if seed % 2:
         rows.sort()  # The groups take turns.
-    lines = [f"{time},{group},{index},{-index / 2},{label}" for index, (time, group, label) in enumerate(rows)]
+    lines = [
+        f"{time},{group},{index},{-index / 2},{label}"
+        for index, (time, group, label) in enumerate(rows)
+    ]
     split = read("\n".join(["time,who,u,v,label", *lines]), window=window, step=step, group="who")
 
-    found = sorted(zip(split.X[:, 0].tolist(), split.groups.tolist(), split.y.tolist(), strict=True))
+    found = sorted(
+        zip(split.X[:, 0].tolist(), split.groups.tolist(), split.y.tolist(), strict=True)
+    )
     assert found == expected_windows(rows, window, step)
     assert_array_equal(split.X[:, 1], -split.X[:, 0] / 2)
     assert_array_equal(split.starts, split.X[:, 0, 0])
@@ -56,7 +67,9 @@ def test_windows_match_the_slow_way(read, monkeypatch, seed):
 
 
 # Across noon's twelve hours, a midnight and a month's end, with a gap before the eighth row.
-MOMENTS = [datetime(2024, 1, 31, 21) + timedelta(minutes=40 * row + 600 * (row >= 7)) for row in range(21)]
+MOMENTS = [
+    datetime(2024, 1, 31, 21) + timedelta(minutes=40 * row + 600 * (row >= 7)) for row in range(21)
+]
 STARTS = [0, 3, 7, 10, 13, 16]
 SPELLINGS = {
     "iso": ("timestamp", "%Y-%m-%dT%H:%M:%S"),
@@ -72,10 +85,16 @@ SPELLINGS = {
     "compact": ("timestamp", "%Y%m%d%H%M%S"),
     "compact iso": ("timestamp", "%Y%m%dT%H%M"),
     "parts": ("year,month,day,hour,minute", "%Y,%m,%d,%H,%M"),
-    "duration": ("time", lambda moment: f"{(moment - datetime(2024, 1, 31)).days} days {moment:%H:%M:%S}"),
+    "duration": (
+        "time",
+        lambda moment: f"{(moment - datetime(2024, 1, 31)).days} days {moment:%H:%M:%S}",
+    ),
     "minutes and seconds": ("time", lambda at: f"{MOMENTS[0] + (at - MOMENTS[0]) / 70:%M:%S.%f}"),
     "no zeros": ("Date,Time", lambda at: f"{at.month}/{at.day}/{at.year},{at.hour}:{at.minute:02}"),
-    "epoch": ("timestamp_ms", lambda moment: (moment - datetime(1970, 1, 1)) // timedelta(milliseconds=1)),
+    "epoch": (
+        "timestamp_ms",
+        lambda moment: (moment - datetime(1970, 1, 1)) // timedelta(milliseconds=1),
+    ),
     "serial": ("Date", lambda moment: (moment - datetime(1899, 12, 30)) / timedelta(days=1)),
     "seconds": ("Time (s)", lambda moment: (moment - MOMENTS[0]).total_seconds()),
     "named like a time": ("arrival_time", lambda moment: (moment - MOMENTS[0]).total_seconds()),
@@ -84,7 +103,10 @@ SPELLINGS = {
 
 def recording(name="time", spell="%Y-%m-%d %H:%M:%S", moments=MOMENTS):
     cells = [spell(moment) if callable(spell) else moment.strftime(spell) for moment in moments]
-    return [f"{name},pressure,activity", *(f"{cell},101325.{row:03},sit" for row, cell in enumerate(cells))]
+    return [
+        f"{name},pressure,activity",
+        *(f"{cell},101325.{row:03},sit" for row, cell in enumerate(cells)),
+    ]
 
 
 @pytest.mark.parametrize("form", ["clean", "european", "untidy"])
@@ -92,7 +114,9 @@ def recording(name="time", spell="%Y-%m-%d %H:%M:%S", moments=MOMENTS):
 def test_every_spelling_of_time_shows_the_gap(read, spelling, form):
     content = "\n".join(recording(*SPELLINGS[spelling]))
     if form == "european":
-        content = "\ufeff" + content.replace(",", ";").replace("101325.", "101325,").replace("\n", "\r\n")
+        content = "\ufeff" + content.replace(",", ";").replace("101325.", "101325,").replace(
+            "\n", "\r\n"
+        )
     if form == "untidy":
         content = "Logger 12\nRate,50\n\n" + content.replace(",", ", ").replace("\n", "\n\n")
     split = read(content, window=3)
@@ -102,10 +126,15 @@ def test_every_spelling_of_time_shows_the_gap(read, spelling, form):
 
 def test_typed_times_in_parquet_and_workbooks(tmp_path):
     values = np.arange(21) / 7
-    frame = pl.DataFrame({"at": MOMENTS, "v": values}).with_columns(pl.col("at").dt.replace_time_zone("Europe/Paris"))
+    frame = pl.DataFrame({"at": MOMENTS, "v": values}).with_columns(
+        pl.col("at").dt.replace_time_zone("Europe/Paris")
+    )
     frame.write_parquet(tmp_path / "log.parquet")
     book = openpyxl.Workbook()
-    for row in [("Date", "Time", "v"), *((at.date(), at.time(), v) for at, v in zip(MOMENTS, values, strict=True))]:
+    for row in [
+        ("Date", "Time", "v"),
+        *((at.date(), at.time(), v) for at, v in zip(MOMENTS, values, strict=True)),
+    ]:
         book.active.append(row)
     book.save(tmp_path / "log.xlsx")
     for name in ("log.parquet", "log.xlsx"):
@@ -128,12 +157,16 @@ def test_dates_that_read_two_ways_matter_only_if_the_gaps_differ(read):
 
 def test_a_change_of_the_clocks_is_no_gap(read):
     times = ["01:58+01:00", "01:59+01:00", "03:00+02:00", "03:01+02:00"]
-    assert len(read("time,v\n" + "".join(f"2024-03-31T{time},0.5\n" for time in times), window=4)) == 1
+    assert (
+        len(read("time,v\n" + "".join(f"2024-03-31T{time},0.5\n" for time in times), window=4)) == 1
+    )
 
 
 def test_newest_first(read):
     header, *rows = recording()
-    content = "\n".join(["id," + header, *(f"{number},{row}" for number, row in enumerate(rows[::-1]))])
+    content = "\n".join(
+        ["id," + header, *(f"{number},{row}" for number, row in enumerate(rows[::-1]))]
+    )
     assert_array_equal(read(content, window=3).X, read("\n".join(recording()), window=3).X)
 
 
@@ -144,7 +177,9 @@ def test_gap_options(read):
 
 
 def test_each_group_has_its_own_pace(read):
-    lines = [f"{pace},{row * pace},0.5" for pace, count in ((1, 12), (100, 4)) for row in range(count)]
+    lines = [
+        f"{pace},{row * pace},0.5" for pace, count in ((1, 12), (100, 4)) for row in range(count)
+    ]
     assert read("\n".join(["machine,t,v", *lines]), window=4).groups.tolist() == [1, 1, 1, 100]
 
 
@@ -158,12 +193,17 @@ def test_id_columns_part_windows_and_the_coarsest_is_the_group(read):
 
 
 def test_with_no_clock_a_group_that_returns_is_a_new_recording(read):
-    split = read("subject,v\n" + "".join(f"{who},{row}.5\n" for row, who in enumerate("aaabbbaaa")), window=2)
+    split = read(
+        "subject,v\n" + "".join(f"{who},{row}.5\n" for row, who in enumerate("aaabbbaaa")), window=2
+    )
     assert split.starts.tolist() == [0, 3, 6]
 
 
 def test_a_headerless_recording(read):
-    split = read("".join(f"{row + 90 * (row > 4)} {row % 3 / 7} {row % 2 / 3}\n" for row in range(9)), window=2)
+    split = read(
+        "".join(f"{row + 90 * (row > 4)} {row % 3 / 7} {row % 2 / 3}\n" for row in range(9)),
+        window=2,
+    )
     assert (split.starts.tolist(), split.channels) == ([0, 2, 5, 7], ["column_1", "column_2"])
 
 
@@ -188,7 +228,9 @@ def test_unlabelled_rows_and_empty_columns_are_noted(read):
 
 def test_gaps_stay_in_x_and_are_filled_from_the_same_stretch(read):
     values = ["0.0", "", "NaN", "NA", "4.0", "?", "-", "9.5"]
-    content = "subject,t,v\n" + "".join(f"{row // 6},{row},{value}\n" for row, value in enumerate(values))
+    content = "subject,t,v\n" + "".join(
+        f"{row // 6},{row},{value}\n" for row, value in enumerate(values)
+    )
     split = read(content, window=2)
     prepared = prepare(split)
     assert (np.isnan(split.X).sum(), prepared.filled, prepared.lengths.tolist()) == (5, 5, [2] * 4)
@@ -217,7 +259,10 @@ def test_refusals(read):
     with pytest.raises(ValueError, match="not in order of time"):
         read("\n".join([header, *np.random.default_rng(0).permutation(rows * 2)]), window=2)
     with pytest.raises(ValueError, match="label='door'"):
-        read("a,b,door\n" + "".join(f"{row / 7},{row / 3},{row // 5}\n" for row in range(10)), window=2)
+        read(
+            "a,b,door\n" + "".join(f"{row / 7},{row / 3},{row // 5}\n" for row in range(10)),
+            window=2,
+        )
     with pytest.raises(ValueError, match="window="):
         read("ax,ay,az\n" + "0.1,0.7,0.2\n" * 200)
 

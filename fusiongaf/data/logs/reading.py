@@ -66,7 +66,7 @@ def _set_rate(
     roles: dict[str, Any] = {"interval": step * scale, "interval_unit": unit}
     remembered = options.roles or {}
     if options.rate is not None:
-        tick = clock.unit or _assume_unit(clock, step, options.rate, notes)
+        tick = clock.unit or _assume_unit(clock, step, options.rate, remembered, notes)
         _check_upsampling(step * tick, options.rate, remembered)
         period = 1 / options.rate / tick
         roles = {
@@ -91,13 +91,17 @@ def _set_rate(
     return log, breaks, roles
 
 
-def _assume_unit(clock: Clock, step: float, rate: float, notes: list[str]) -> float:
+def _assume_unit(clock: Clock, step: float, rate: float, remembered: Any, notes: list[str]) -> float:
     """Seconds in a tick, where the column does not say."""
     for unit in ("s", "ms", "us", "ns"):
         # From 2001 to 2096, counted from 1970.
         if 1e9 <= clock.ticks[0] * TIME_UNITS[unit] <= 4e9:
             notes.append(f"the times were taken as {unit} since 1970")
             return TIME_UNITS[unit]
+    if "source_interval" in remembered:
+        # The unit that comes nearest to the training data's rate.
+        ratio = step / remembered["source_interval"]
+        return min((1.0, 1e-3, 1e-6, 1e-9), key=lambda unit: abs(np.log(ratio * unit)))
     if step * rate > _MOST_UPSAMPLING_IF_UNIT_UNKNOWN:
         units = either([Option("time_unit", unit) for unit in ("s", "ms", "us")])
         question = f"the rows are {step:.4g} apart in time, but in which unit? Pass "

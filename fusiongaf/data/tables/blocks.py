@@ -157,7 +157,7 @@ class BlockReader:
             row = index // len(numeric)
             errors[numeric[position]] = (row, self._reason(spelled[index], lines[row]))
 
-        frame = pl.DataFrame()
+        frame = pl.DataFrame(height=len(lines))
         if numeric:
             values = values.reshape(len(lines), len(numeric))
             frame = pl.from_numpy(values, [str(column) for column in numeric], orient="row")

@@ -16,7 +16,7 @@ _DAY = 86400
 
 
 def choose_times(table: Table, candidates: Sequence[int]) -> list[int]:
-    """The most exact of the candidates: one column, a date and a time of day, or year, month, ..."""
+    """The most exact candidates: one column, a date and a time of day, or year, month, ..."""
     whole = [at for at in candidates if table.name(at).lower() not in TIME_PARTS]
     if not whole and len(candidates) > 1:
         return list(candidates)
@@ -49,7 +49,7 @@ def make_clock(table: Table, columns: Sequence[int]) -> Clock:
 
 
 def _form(table: Table, column: int) -> str:
-    """ "number", "date", "clock" (a time of day) or "stamp" (a date with a time of day)."""
+    """One of "number", "date", "clock" (a time of day) and "stamp" (a date with a time)."""
     cells = table[column]
     if table.kinds[column] != "time":
         return "number"

@@ -133,8 +133,7 @@ class Profile:
         if self.is_steady or not self.is_whole:
             return False
         edges = [0, *boundaries[:3].tolist(), self._length][:4]
-        values = self.head if edges[-1] <= len(self.head) else None
-        if values is None and len(np.unique(self.present)) < len(self.head) // 2:
+        if edges[-1] > len(self.head) and len(self.levels) < len(self.head) // 2:
             return False
         for segment in np.split(self._read(edges[-1]), edges[1:-1]):
             if len(segment) < 6 or not (np.diff(np.sort(segment)) == 1).all():

@@ -155,12 +155,12 @@ class LogJudge:
         if self.roles.channel is None:
             return
         sensors = self.table.coded(self.roles.channel).codes
+        count = int(sensors.max()) + 1
         for column in list(self.free):
-            if self.table.kinds[column] == "text" and repeats(
-                self.table, column, sensors.max() + 1
-            ):
-                if determines(sensors, self.table.coded(column).codes):
-                    self._leave_out(column, "describes the sensor")
+            if self.table.kinds[column] != "text" or not repeats(self.table, column, count):
+                continue
+            if determines(sensors, self.table.coded(column).codes):
+                self._leave_out(column, "describes the sensor")
 
     def _find_named_ids(self) -> None:
         table = self.table
@@ -450,14 +450,18 @@ class LogJudge:
         elif len(profile.levels) == 1:
             if self._stands_before_text(column):
                 self._leave_out(column, "ID")
+            elif label and self._may_be_flag(profile, label):
+                self._leave_out(column, "a second flag")
         elif self._is_id(column) or self._restarts_time(column):
             self._leave_out(column, "ID")
             if self.options.group is None:
                 self.ids.append(column)
         elif self._may_be_id(profile, label):
             self._leave_out(column, "ID")
-            if self.options.group is not False:
-                self.doubts[column] = [self._option("group", column)] * self._seeks_group()
+            if self._seeks_group():
+                self.doubts[column] = [self._option("group", column)]
+            elif self.options.group is not False:
+                self.doubts[column] = []
         elif label and (profile.nearly_follows(label) or self._may_be_flag(profile, label)):
             self._leave_out(column, "a second flag")
             self.doubts[column] = []
@@ -473,8 +477,8 @@ class LogJudge:
             raise self.table.ask(question, options, ".")
 
     def _may_be_id(self, profile: Profile, label: Profile | None) -> bool:
-        if profile.is_binary and label is None:
-            return False
+        if profile.is_binary:
+            return label is not None and profile.never_returns
         return profile.never_returns or bool(label and profile.changes_only_at(label.changes))
 
     def _may_be_flag(self, profile: Profile, label: Profile) -> bool:

@@ -12,6 +12,7 @@ from fusiongaf.data.logs.pivoting import pivot
 from fusiongaf.data.logs.reading import split_log
 from fusiongaf.data.missing import blank_codes
 from fusiongaf.data.origin import invert
+from fusiongaf.data.tables.header import fold
 from fusiongaf.data.tables.labels import OutsideLabels
 from fusiongaf.data.tables.log_roles import LogJudge
 from fusiongaf.data.tables.names import id_rank
@@ -40,7 +41,7 @@ def read_long(table: Table, roles: Roles, outside: OutsideLabels) -> Split:
     values = _take_readings(table, roles)
     log = Log(
         values=values,
-        channels=[table.name(column) for column in roles.columns],
+        channels=_channel_names(table, roles),
         height=table.height,
         labels=labels,
         targets=targets,
@@ -73,6 +74,14 @@ def read_long(table: Table, roles: Roles, outside: OutsideLabels) -> Split:
     if sensors is not None and wanted and set(wanted) <= set(split.channels):
         split = split.with_channels(wanted)
     return split
+
+
+def _channel_names(table: Table, roles: Roles) -> list[str]:
+    """The columns' names, spelled as in training where they differ only in case or the like."""
+    remembered = (table.options.roles or {}).get("columns") or []
+    spellings = {fold(name): name for name in remembered if isinstance(name, str)}
+    names = [table.name(column) for column in roles.columns]
+    return [name if name in remembered else spellings.get(fold(name), name) for name in names]
 
 
 def _read_labels(table: Table, roles: Roles) -> Coded | None:

@@ -19,41 +19,43 @@ _VALUE_WORDS = {"value", "val", "reading", "wert", "messwert", "valor", "valeur"
 
 def find_sensor_column(table: Table, free: Sequence[int], clock: Clock | None) -> int | None:
     """The column that names each row's sensor, as in `time,sensor,value`."""
-    hint = table.header.hint
     readings = [column for column in free if _holds_values(table, column)]
+    if not readings:
+        return None
+    one_value = len(readings) == 1
+    named_value = bool(_VALUE_WORDS & set(names.words(table.header.hint(readings[0]))))
     for column in free:
-        name = hint(column)
+        name = table.header.hint(column)
         hinted = names.hints_at_channel(name)
-        is_text = table.kinds[column] == "text"
-        if column in readings or not readings or not (hinted or (is_text and len(readings) == 1)):
+        is_id = "id" in names.words(name)
+        if column in readings or (is_id and (not one_value or table.options.group is not None)):
             continue
-        if not hinted and (names.role_of(name) or names.hints_at_label(name)):
+        is_plain_text = table.kinds[column] == "text" and not names.role_of(name)
+        if not hinted and not (one_value and is_plain_text and not names.hints_at_label(name)):
             continue
-        if not repeats(table, column, min(_MOST_SENSORS, len(table) / 4)):
+        if not _shares_rows(table, column, clock) or _belongs_to_subject(table, free, column):
             continue
-        coded = table.coded(column)
-        takes_turns = 2 * len(find_changes([coded.codes])) > len(table)
-        if not takes_turns and not _overlap_in_time(coded.codes, clock):
-            continue
-        if _belongs_to_subject(table, free, column):
-            continue
-        values = [str(value) for value in coded.values]
-        named_sensors = sum(names.hints_at_sensor(at) or at in "xyzXYZ" for at in values)
-        if hinted and not is_text and not (takes_turns and _cycles(coded.codes)):
-            if not _VALUE_WORDS & set(names.words(hint(readings[0]))) and clock is None:
-                continue
-            if not _shares_times(coded.codes, clock):
-                continue
-        if "id" in names.words(name) and (len(readings) > 1 or table.options.group is not None):
-            continue
-        if (hinted and "id" not in names.words(name)) or 2 * named_sensors >= len(values):
+        values = [str(value).lower() for value in table.coded(column).values]
+        sensor_names = sum(names.hints_at_sensor(at) or at in ("x", "y", "z") for at in values)
+        if (hinted and not is_id) or 2 * sensor_names >= len(values):
             return column
-        is_generic = bool(_VALUE_WORDS & set(names.words(hint(readings[0]))))
-        if (hinted or is_generic) and table.options.group is None and not table.options.columns:
+        if (hinted or named_value) and table.options.group is None and not table.options.columns:
             reference = table.header.reference(column)
             options = either([Option("channel", reference), Option("group", reference)])
             raise table.ask(f"does {name!r} name a sensor or a subject? Pass ", options, ".")
     return None
+
+
+def _shares_rows(table: Table, column: int, clock: Clock | None) -> bool:
+    """Whether a column's few values take turns, or each have a block of rows of the same times."""
+    if not repeats(table, column, min(_MOST_SENSORS, len(table) / 4)):
+        return False
+    codes = table.coded(column).codes
+    takes_turns = 2 * len(find_changes([codes])) > len(table)
+    if table.kinds[column] == "text":
+        return takes_turns or _overlap_in_time(codes, clock)
+    # A column such as `signal` may be a sensor itself, with readings that are whole numbers.
+    return (takes_turns and _cycles(codes)) or _shares_times(codes, clock)
 
 
 def find_interleaved(
@@ -92,9 +94,8 @@ def _holds_values(table: Table, column: int) -> bool:
 def _cycles(codes: np.ndarray) -> bool:
     """Whether the values come in the same order again and again."""
     period = int(codes.max()) + 1
-    return bool(
-        np.mean(codes[period:HEAD_ROWS] == codes[: min(len(codes), HEAD_ROWS) - period]) > 0.9
-    )
+    head = codes[:HEAD_ROWS]
+    return bool(np.mean(head[period:] == head[:-period]) > 0.9)
 
 
 def _shares_times(codes: np.ndarray, clock: Clock | None) -> bool:

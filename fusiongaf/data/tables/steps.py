@@ -21,11 +21,9 @@ def arrange_steps(names: Sequence[str], *, one_channel: bool) -> tuple[list[str]
         families = _find_families(names, pattern)
         if families is None:
             continue
-        # `t-1` and `lag1` count back, and `2024-01-31` and `400.5` are one number each.
-        backward = any(re.search(r"-$|lag", stem, re.IGNORECASE) for stem in families)
-        if len(families) > 1 and any(re.fullmatch(r"\D*\d[\d./:-]*[./:-]", at) for at in families):
-            if not _counts(families) or not all(re.match(r"[^\W\d]", stem) for stem in families):
-                continue
+        if len(families) > 1 and _splits_numbers(families):
+            continue
+        backward = any(re.search(r"-$|lag", stem, re.IGNORECASE) for stem in families)  # t-1, lag1
         if not backward:
             families = {stem: sorted(members) for stem, members in families.items()}
         order = [position for members in families.values() for _, position in members]
@@ -54,6 +52,13 @@ def _find_families(names: Sequence[str], pattern: re.Pattern[str]) -> Families |
         return None
     numbers = steps.pop()
     return families if len(set(numbers)) == len(numbers) > 1 else None
+
+
+def _splits_numbers(families: Families) -> bool:
+    """Whether the stems end inside a date or a fraction: `2024-01-` or `400.`, but not `ch1.`."""
+    if _counts(families) and all(stem[:1].isalpha() for stem in families):
+        return False
+    return any(re.fullmatch(r"\D*\d[\d./:-]*[./:-]", stem) for stem in families)
 
 
 def _counts(families: Families) -> bool:

@@ -106,7 +106,8 @@ class WideJudge:
                 self.has_times = self.options.time is not False
             elif role:
                 self._set_aside(column, "ID" if role == "id" else "not the label")
-                self.ids += [column] * (role == "id")
+                if role == "id":
+                    self.ids.append(column)
             elif kind in ("number", "empty"):
                 steps.append(column)
             else:
@@ -165,13 +166,15 @@ class WideJudge:
     def _find_unit(self, steps: list[int]) -> tuple[int, int] | tuple[None, None]:
         """Two of the first columns, of which one names a unit and the other counts within it."""
         table = self.table
-        if len(table) < 2 * _FEWEST_ROWS:
+        named_steps = re.fullmatch(r"(t|time|step)_?0+", self.hint(steps[0]))
+        if named_steps or len(table) < 2 * _FEWEST_ROWS:
             return None, None
         candidates = sorted({*self.others[:3], *steps[:3]})[:4]
         for counter in candidates:
             # In `subject,trial,t0,t1,...` the rows are series, though the trials count up too.
-            hints = set(names.words(self.hint(counter)))
-            if counter not in steps and not hints & {"cycle", "time", "step", "timestep", "frame"}:
+            name = self.hint(counter)
+            counts_time = set(names.words(name)) & {"cycle", "time", "step", "timestep", "frame"}
+            if names.role_of(name) and not counts_time:
                 continue
             if table.kinds[counter] != "number":
                 continue
@@ -181,7 +184,8 @@ class WideJudge:
             restarts = np.flatnonzero(~counting) + 1
             for unit in candidates:
                 cells = table[unit].head(10_000).to_physical().to_numpy()
-                if unit != counter and np.array_equal(find_changes([cells]), restarts):
+                is_other = unit == counter or names.role_of(self.hint(unit)) == "label"
+                if not is_other and np.array_equal(find_changes([cells]), restarts):
                     return unit, counter
         return None, None
 
@@ -189,11 +193,12 @@ class WideJudge:
         """A first column that numbers the rows is no time step."""
         if self.picked or self.label_first == "surely" or len(steps) < 3:
             return steps
-        if self._counts_rows(steps[0]) and not self._counts_rows(steps[2]):
-            if not are_numbered([self.hint(column) for column in steps[:2]]):
-                self._set_aside(steps[0], "counts the rows")
-                return steps[1:]
-        return steps
+        if not self._counts_rows(steps[0]) or self._counts_rows(steps[2]):
+            return steps
+        if are_numbered([self.hint(column) for column in steps[:2]]):
+            return steps
+        self._set_aside(steps[0], "counts the rows")
+        return steps[1:]
 
     def _counts_rows(self, column: int) -> bool:
         values = self.table.sample(column)
@@ -248,8 +253,7 @@ class WideJudge:
     def _leading_label(self, steps: list[int]) -> int | None:
         """With no header, the first column is the label if it looks like one."""
         table = self.table
-        skipped = ("counts the rows",)
-        others = [at for at in self.others if self.roles.left_out[at] not in skipped]
+        others = [at for at in self.others if self.roles.left_out[at] != "counts the rows"]
         if not steps and not others:
             return None
         first = min([*others, *steps[:1]])
