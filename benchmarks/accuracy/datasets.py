@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 from scipy.ndimage import zoom
 from sklearn.model_selection import StratifiedKFold
 
@@ -58,6 +59,12 @@ GROUPS = {
     ],
     "occupancy": ["RoomOccupancy@rows", "RoomOccupancy@time"],
     "bearings": ["generated-bearings@2048", "generated-bearings@8192"],
+    "vibration": [
+        "cwru",
+        "generated-bearings@1000",
+        "generated-bearings@8192",
+        "generated-glitches@1000",
+    ],
     "stretched": [f"{name}@2048" for name in ("GunPoint", "CBF", "ECG200", "Trace", "Lightning7")],
 }
 
@@ -65,6 +72,7 @@ _N_FOLDS = 5
 _TEST_SHARE = 0.2
 _WINDOW_PROTOCOLS = ("rows", "time")
 _WINDOW = 30
+_CWRU_WINDOW = 2048
 
 
 def expand_groups(names: list[str]) -> list[str]:
@@ -80,13 +88,18 @@ def train_test_splits(data: str, seed: int) -> list[tuple[Split, Split]]:
         train = bearings(200, length, seed=2 * seed)
         test = bearings(400, length, speed=0.96, seed=2 * seed + 1)
         return [(train, test)]
+    if source == "generated-glitches":
+        length = int(protocol or 1000)
+        return [(_glitches(200, length, seed=2 * seed), _glitches(400, length, seed=2 * seed + 1))]
     if protocol not in ("", "folds", *_WINDOW_PROTOCOLS) and not protocol.isdecimal():
         raise ValueError(f"a protocol is folds, rows, time or a length; got {protocol!r}.")
 
-    local_file = Path(os.environ.get("FUSIONGAF_DATA", ""), source)
-    if local_file.is_file():
-        source = str(local_file)
     options = {"window": _WINDOW, "step": 1} if protocol in _WINDOW_PROTOCOLS else {}
+    local_path = Path(os.environ.get("FUSIONGAF_DATA", ""), source)
+    if source == "cwru":
+        options = {"window": _CWRU_WINDOW}
+    if source == "cwru" or local_path.is_file():
+        source = str(local_path)
     dataset = fusiongaf.load(source, **options)
     train = dataset.train
 
@@ -101,6 +114,18 @@ def train_test_splits(data: str, seed: int) -> list[tuple[Split, Split]]:
     # Given only the labels, `hold_out` cannot know that windows overlap. That is the paper's split.
     rows = hold_out(train.y if protocol == "rows" else train, _TEST_SHARE, random_state=seed)
     return [(train[rows.train], train[rows.test])]
+
+
+def _glitches(count: int, length: int, seed: int) -> Split:
+    """Waves of amplitude 1 under noise of 0.1. Half of them jump by 1 for four samples."""
+    random = np.random.default_rng(seed)
+    y = np.arange(count) % 2
+    phases = np.linspace(0, 20, length) + random.uniform(0, 2 * np.pi, (count, 1))
+    X = np.sin(phases) + random.normal(0, 0.1, (count, length))
+    for row in np.flatnonzero(y):
+        start = random.integers(length - 4)
+        X[row, start : start + 4] += 1
+    return Split(X[:, None], y)
 
 
 def _stretch(split: Split, length: int) -> Split:

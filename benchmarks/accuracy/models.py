@@ -27,11 +27,11 @@ def build_model(model: str, seed: int, n_threads: int) -> Any:
     estimator = make_model(name, random_state=seed, **listed_options)
 
     defaults = {}
-    for parameter in estimator.get_params():
+    for parameter, value in estimator.get_params().items():
         own_name = parameter.rpartition("__")[2]
         if own_name == "verbose":
             defaults[parameter] = False
-        elif own_name == "n_jobs" and own_name not in options:
+        elif own_name == "n_jobs" and own_name not in options and value == -1:
             defaults[parameter] = n_threads
     return estimator.set_params(**defaults, **other_options)
 

@@ -41,6 +41,10 @@ def _small_sensor_models(options: str = "") -> dict[str, str]:
 _OCCUPANCY_OPTIONS = ",dimension=1,time_delay=1,threshold=distance,percentage=20"
 
 PRESETS = {
+    "ridge": Preset(
+        models={"Ridge": "ridge"},
+        data=["twenty", "paper-hard", "hard", "vibration", "har.npz", "ElectricDevices"],
+    ),
     "fields": Preset(
         models={
             **_each_field_and_fusion("cnn,recipe=paper", "CNN"),
