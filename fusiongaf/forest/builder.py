@@ -4,6 +4,7 @@ A splitter gives it two kernels: one draws candidate features, and one computes 
 """
 
 import math
+from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,7 @@ _KEYS_STOP = 2
         labels=array_of(int64),
         weights=array_of(int64),
         xlogx=array_of(int64),
+        cancelled=array_of(boolean),
         rng_state=array_of(uint64, writable=True),
         candidates=array_of(int32, 2, writable=True),
         keys=array_of(int64, 2, writable=True),
@@ -84,6 +86,7 @@ def _split_nodes(
     labels: Array,
     weights: Array,
     xlogx: Array,
+    cancelled: Array,
     rng_state: Array,
     candidates: Array,
     keys: Array,
@@ -97,6 +100,8 @@ def _split_nodes(
     gains: Array,
 ) -> int:
     """Split nodes breadth first until each is pure, and return the number of nodes.
+
+    It gives up, and returns 0, as soon as another thread sets `cancelled[0]`.
 
     `keys` has a row for each candidate. In that row, the series of a node are adjacent and sorted
     by the candidate's value. The first row must list the tree's series at the start.
@@ -114,6 +119,8 @@ def _split_nodes(
     n_nodes = 1
     node = -1
     while node + 1 < n_nodes:
+        if cancelled[0]:
+            return 0
         node += 1
         start = nodes[node, _KEYS_START]
         stop = nodes[node, _KEYS_STOP]
@@ -141,6 +148,8 @@ def _split_nodes(
                 # Candidates that the whole tree keeps are computed and sorted only at the root.
                 if redrawn or node == 0:
                     for i in range(len(candidate_keys)):
+                        if cancelled[0]:
+                            return 0
                         row = key_row(node_keys[i])
                         index = feature[SIGNAL]
                         signal = signals[row, index][: signal_lengths[row, index]]
@@ -213,6 +222,7 @@ def build_tree(
     labels: Array,
     weights: Array,
     rng: np.random.Generator,
+    cancelled: Array,
     multiway: bool = False,
 ) -> Trees:
     """Build one tree on the series whose weight is not 0.
@@ -225,6 +235,7 @@ def build_tree(
         labels: Each series' class, from 0.
         weights: How many times each series is in the tree's sample.
         rng: It seeds the draws of candidates.
+        cancelled: A flag. If another thread sets it, this raises CancelledError.
         multiway: Whether a node has a child for each class in it, rather than two children.
     """
     rows = np.flatnonzero(weights)
@@ -250,6 +261,7 @@ def build_tree(
         labels=labels,
         weights=weights,
         xlogx=xlogx_table(weights.sum()),
+        cancelled=cancelled,
         rng_state=rng.bit_generator.random_raw(1),
         candidates=candidates,
         keys=keys,
@@ -262,6 +274,9 @@ def build_tree(
         thresholds=thresholds,
         gains=gains,
     )
+
+    if n_nodes == 0:
+        raise CancelledError
 
     children = nodes[:n_nodes, _FIRST_CHILD]
     cells = leaves[rows] * n_classes + labels[rows]

@@ -1,15 +1,18 @@
 """Layers of forests. Each layer reads the series and the class vectors of the layer before."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 
-from fusiongaf.data import Prepared
-from fusiongaf.forest.forest import Forest, ForestConfig, thread_map
+from fusiongaf.data import Prepared, Split, prepare
+from fusiongaf.data.dataset import chunk_slices
+from fusiongaf.forest.forest import Forest, ForestConfig
 from fusiongaf.forest.inputs import ChannelScaler, LayerInput
+from fusiongaf.forest.workers import Workers
 
 Layer: TypeAlias = list[Forest]
 
@@ -29,7 +32,7 @@ class Cascade:
 
     def fit_layers(
         self,
-        series: Prepared,
+        split: Split,
         labels: np.ndarray,
         *,
         forest_names: Sequence[str],
@@ -38,16 +41,44 @@ class Cascade:
     ) -> Iterator[np.ndarray]:
         """Add a layer at each step, for as long as the caller iterates.
 
-        Each step yields the new layer's out-of-bag class vectors, (N, forests, classes).
+        Each step yields the new layer's out-of-bag class vectors, (N, forests, classes). If the
+        folds starve a class, their trees only give those vectors, and the trees that are kept
+        draw from all series.
         """
         rng = np.random.default_rng(seed)
-        inputs = self.scaler.transform(series.X, series.lengths)
-        while True:
+        inputs = self._training_input(split, config.workers)
+
+        def fit_layer(config: ForestConfig) -> tuple[Layer, np.ndarray]:
             fitted = [Forest.fit(name, inputs, labels, config, rng) for name in forest_names]
-            self.layers.append([forest for forest, _ in fitted])
             class_vectors = np.stack([out_of_bag for _, out_of_bag in fitted], axis=1)
+            return [forest for forest, _ in fitted], class_vectors
+
+        without_folds = replace(config, sampler=replace(config.sampler, folds=[]))
+        while True:
+            if config.sampler.starves_a_class:
+                layer, _ = fit_layer(without_folds)
+                _, class_vectors = fit_layer(config)
+            else:
+                layer, class_vectors = fit_layer(config)
+            self.layers.append(layer)
             yield class_vectors
             inputs = self.next_input(inputs, class_vectors)
+
+    def _training_input(self, split: Split, workers: Workers) -> LayerInput:
+        """The first layer's input. Windows are built and scaled a chunk at a time."""
+        n_series, n_channels, _ = split.shape
+        train_length = self.scaler.train_length
+        values = np.zeros((n_series, n_channels, train_length), np.float32)
+        lengths = np.empty(n_series, np.int64)
+
+        def fill(rows: slice) -> None:
+            series = prepare(split[rows])
+            scaled = self.scaler.transform(series.X, series.lengths).series
+            values[rows, :, : scaled.shape[2]] = scaled
+            lengths[rows] = series.lengths
+
+        workers.map(fill, chunk_slices(split.shape))
+        return LayerInput(values, lengths, train_length)
 
     def class_vectors(self, series: Prepared, n_threads: int) -> np.ndarray:
         """The last layer's class vectors, (N, forests, classes)."""
@@ -66,7 +97,11 @@ class Cascade:
         n_batches = min(n_series, n_threads * batches_per_thread)
         edges = [n_series * batch // n_batches for batch in range(n_batches + 1)]
         batches = [slice(start, stop) for start, stop in pairwise(edges)]
-        return np.concatenate(list(thread_map(run_layers, batches, n_threads)))
+        if n_threads == 1:
+            return np.concatenate([run_layers(rows) for rows in batches])
+        # joblib would poll for results every 10 ms, which is longer than most predictions take.
+        with ThreadPoolExecutor(n_threads) as pool:
+            return np.concatenate(list(pool.map(run_layers, batches)))
 
     def next_input(self, inputs: LayerInput, class_vectors: np.ndarray) -> LayerInput:
         """The next layer's input, from one layer's input and its class vectors."""

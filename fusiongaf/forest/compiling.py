@@ -26,6 +26,11 @@ _OPTIONS: dict[str, Any] = {
 _SOURCE_FILES = sorted(Path(__file__).parent.glob("*.py"))
 _SOURCE_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCE_FILES))
 _COMPILE_LOCK = threading.Lock()
+_CACHED_TEXT = "fusiongaf: compiling the forests. This happens once, and takes some seconds."
+_UNCACHED_TEXT = (
+    "fusiongaf: compiling the forests, which takes some seconds. To do it only once, set "
+    "NUMBA_CACHE_DIR to a folder that you can write to."
+)
 
 
 def jit(function: Function) -> Function:
@@ -60,8 +65,14 @@ class Kernel:
     @cached_property
     def compiled(self) -> Any:
         with _COMPILE_LOCK, event.install_listener("numba:run_pass", _COMPILE_NOTICE):
-            decorator = numba.njit(self._signature, nogil=True, cache=True, **_OPTIONS)
-            return decorator(self._function)
+            try:
+                dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(self._function)
+            except RuntimeError:  # numba found no folder that it can write its cache to.
+                dispatcher = numba.njit(nogil=True, **_OPTIONS)(self._function)
+                _COMPILE_NOTICE.text = _UNCACHED_TEXT
+            dispatcher.compile(self._signature)
+            dispatcher.disable_compile()
+            return dispatcher
 
     @cached_property
     def address(self) -> Any:
@@ -86,13 +97,13 @@ def kernel(signature: Any) -> Callable[[Callable[..., Any]], Kernel]:
 class _CompileNotice(event.Listener):
     """Explains the wait, the first time that numba really compiles something."""
 
+    text = _CACHED_TEXT
     printed = False
 
     def on_start(self, event: event.Event) -> None:
         if not self.printed:
             self.printed = True
-            text = "fusiongaf: compiling the forests. This happens once, and takes some seconds."
-            print(text, file=sys.stderr)
+            print(self.text, file=sys.stderr)
 
     def on_end(self, event: event.Event) -> None:
         pass

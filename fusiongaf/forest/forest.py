@@ -2,23 +2,22 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Self, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
+from fusiongaf.data.dataset import chunk_slices
 from fusiongaf.forest.inputs import LayerInput, Signals
 from fusiongaf.forest.intervals import IntervalSplitter
 from fusiongaf.forest.points import PointSplitter
 from fusiongaf.forest.proximity import ProximitySplitter
+from fusiongaf.forest.sampling import Sampler
 from fusiongaf.forest.shapelets import ShapeletSplitter
 from fusiongaf.forest.splitter import Splitter
 from fusiongaf.forest.trees import Trees, add_votes, make_workspace
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from fusiongaf.forest.workers import Workers, make_flag
 
 SPLITTERS: dict[str, Splitter] = {
     "rf": PointSplitter(splitter="best", max_features="sqrt"),
@@ -34,29 +33,15 @@ SPLITTERS: dict[str, Splitter] = {
 _MAX_VOTE_BATCH = 256
 
 
-def thread_map(
-    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
-) -> Iterator[Result]:
-    """`map` on threads, with the results in order.
-
-    joblib would poll for results every 10 ms, which is longer than most predictions take.
-    """
-    if n_threads == 1:
-        yield from map(function, items)
-    else:
-        with ThreadPoolExecutor(n_threads) as pool:
-            yield from pool.map(function, items)
-
-
 @dataclass(frozen=True)
 class ForestConfig:
-    """How every forest of a model is fitted. `on_tree` is called after each tree."""
+    """How every forest of a model is fitted. `on_trees` gets the number of newly fitted trees."""
 
     n_estimators: int
     n_shapelets: int = 15
-    bootstrap: bool = True
-    n_threads: int = 1
-    on_tree: Callable[[], object] = lambda: None
+    sampler: Sampler = field(default_factory=Sampler)
+    workers: Workers = field(default_factory=Workers)
+    on_trees: Callable[[int], object] = lambda _: None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +75,7 @@ class Forest:
     ) -> tuple[Self, np.ndarray]:
         """The fitted forest, and the out-of-bag class vectors of its training series."""
         splitter = SPLITTERS[name]
-        signals = splitter.signals(inputs)
+        signals = _training_signals(splitter, inputs, config.workers)
         trees, out_of_bag = _fit_trees(splitter, signals, labels, config, rng)
 
         # Keep only the training signals that some node refers to, and renumber them in place.
@@ -101,30 +86,36 @@ class Forest:
         all_signals, all_lengths = signals.flatten()
 
         forest = cls(name, trees, references=all_signals[used], reference_lengths=all_lengths[used])
-        return forest, forest._out_of_bag_proba(signals, out_of_bag, config.n_threads)
+        return forest, forest._out_of_bag_proba(signals, out_of_bag, config.workers)
 
     def predict_proba(self, inputs: LayerInput) -> np.ndarray:
         """Each series' class vector, (N, classes): the mean of the leaves that it reaches."""
         n_trees = len(self.trees.roots)
         every_tree = np.ones((len(inputs.lengths), n_trees), bool)
-        return self._count_votes(self.splitter.signals(inputs), every_tree) / n_trees
+        signals = self.splitter.signals(inputs)
+        return self._count_votes(signals, every_tree, cancelled=make_flag()) / n_trees
 
     def _out_of_bag_proba(
-        self, signals: Signals, out_of_bag: np.ndarray, n_threads: int
+        self, signals: Signals, out_of_bag: np.ndarray, workers: Workers
     ) -> np.ndarray:
         """Each series' class vector from the trees that did not see it, or uniform if all did."""
         n_series = len(out_of_bag)
-        batch_size = min(_MAX_VOTE_BATCH, math.ceil(n_series / n_threads))
+        n_classes = self.trees.n_classes
+        if not out_of_bag.any():
+            return np.full((n_series, n_classes), 1 / n_classes)
+        batch_size = min(_MAX_VOTE_BATCH, math.ceil(n_series / workers.n_threads))
         batches = [slice(start, start + batch_size) for start in range(0, n_series, batch_size)]
 
         def count_batch(rows: slice) -> np.ndarray:
-            return self._count_votes(signals[rows], out_of_bag[rows])
+            return self._count_votes(signals[rows], out_of_bag[rows], workers.cancelled)
 
-        votes = np.concatenate(list(thread_map(count_batch, batches, n_threads)))
+        votes = np.concatenate(workers.map(count_batch, batches))
         n_voters = out_of_bag.sum(axis=1, keepdims=True)
-        return np.where(n_voters > 0, votes / np.maximum(n_voters, 1), 1 / self.trees.n_classes)
+        return np.where(n_voters > 0, votes / np.maximum(n_voters, 1), 1 / n_classes)
 
-    def _count_votes(self, signals: Signals, may_vote: np.ndarray) -> np.ndarray:
+    def _count_votes(
+        self, signals: Signals, may_vote: np.ndarray, cancelled: np.ndarray
+    ) -> np.ndarray:
         """The sum of each series' leaves over the trees that `may_vote` (N, trees) allows."""
         votes = np.zeros((len(may_vote), self.trees.n_classes))
         longest = max(signals.values.shape[2], self.references.shape[1])
@@ -140,10 +131,34 @@ class Forest:
             thresholds=self.trees.thresholds,
             mixed_leaves=self.trees.mixed_leaves,
             may_vote=may_vote,
+            cancelled=cancelled,
             workspace=make_workspace(longest),
             votes=votes,
         )
         return votes
+
+
+def _training_signals(splitter: Splitter, inputs: LayerInput, workers: Workers) -> Signals:
+    """`splitter.signals`, a chunk of series at a time, so that its temporary arrays stay small."""
+    chunks = list(chunk_slices(inputs.series.shape))
+    if len(chunks) == 1:
+        return splitter.signals(inputs)
+
+    # The longest series has the widest signals.
+    longest = int(inputs.lengths.argmax())
+    _, n_signals, width = splitter.signals(inputs[longest : longest + 1]).values.shape
+    n_series = len(inputs.lengths)
+    values = np.empty((n_series, n_signals, width), np.float32)
+    lengths = np.empty((n_series, n_signals), np.int32)
+
+    def fill(rows: slice) -> None:
+        chunk = splitter.signals(inputs[rows])
+        values[rows] = np.inf
+        values[rows, :, : chunk.values.shape[2]] = chunk.values
+        lengths[rows] = chunk.lengths
+
+    workers.map(fill, chunks)
+    return Signals(values, lengths)
 
 
 def _fit_trees(
@@ -153,27 +168,20 @@ def _fit_trees(
     config: ForestConfig,
     rng: np.random.Generator,
 ) -> tuple[Trees, np.ndarray]:
-    """The trees, and a mask (N, trees) of the series that each tree did not see."""
-    n_series = len(labels)
-    build_tree = splitter.tree_builder(signals, labels, config.n_shapelets)
-
-    def fit_tree(tree_rng: np.random.Generator) -> tuple[Trees, np.ndarray]:
-        if config.bootstrap:
-            sample = tree_rng.integers(n_series, size=n_series)
-        else:
-            sample = np.arange(n_series)
-        weights = np.bincount(sample, minlength=n_series)
-        return build_tree(weights, tree_rng), weights == 0
-
+    """The trees, and a mask (N, trees) of the series that each tree may vote on."""
+    workers = config.workers
+    build_tree = workers.run(lambda: splitter.tree_builder(signals, labels, config.n_shapelets))
     # With a generator for each tree, the result does not depend on the number of threads.
     tree_rngs = rng.spawn(config.n_estimators)
-    trees = []
-    out_of_bag = np.empty((n_series, config.n_estimators), bool)
+    out_of_bag = np.empty((len(labels), config.n_estimators), bool)
+
+    def fit_tree(tree: int) -> Trees:
+        weights, may_vote = config.sampler.draw(len(labels), tree, tree_rngs[tree])
+        out_of_bag[:, tree] = may_vote
+        return build_tree(weights, tree_rngs[tree], workers.cancelled)
+
     with warnings.catch_warnings():
         # With many small classes, scikit-learn would give this warning once for every tree.
         warnings.filterwarnings("ignore", "The number of unique classes is greater")
-        for index, (tree, unseen) in enumerate(thread_map(fit_tree, tree_rngs, config.n_threads)):
-            trees.append(tree)
-            out_of_bag[:, index] = unseen
-            config.on_tree()
+        trees = workers.map(fit_tree, range(config.n_estimators), config.on_trees)
     return Trees.concatenate(trees), out_of_bag

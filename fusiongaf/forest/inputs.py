@@ -1,11 +1,11 @@
 """Series as the trees read them: scaled, in float32, and with a layer's class vectors appended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from fusiongaf.data import Prepared
+from fusiongaf.data import Split, prepare
 
 PADDING = 32
 """The number of infinities after every signal, so that a vector load may run past its end."""
@@ -70,6 +70,12 @@ class LayerInput:
     train_length: int
     class_vectors: np.ndarray | None = None
 
+    def __getitem__(self, rows: slice) -> Self:
+        vectors = None if self.class_vectors is None else self.class_vectors[rows]
+        return replace(
+            self, series=self.series[rows], lengths=self.lengths[rows], class_vectors=vectors
+        )
+
     def with_class_vectors(self) -> tuple[np.ndarray, np.ndarray]:
         """Every channel followed by the class vectors, and the new lengths."""
         if self.class_vectors is None:
@@ -96,9 +102,10 @@ class ChannelScaler:
     train_length: int
 
     @classmethod
-    def fit(cls, series: Prepared) -> Self:
-        step = 1 + series.X[:, 0].size // _QUANTILE_SAMPLE_SIZE
-        sample = series.X[::step].astype(np.float64)
+    def fit(cls, split: Split, train_length: int) -> Self:
+        n_series, _, width = split.shape
+        step = 1 + n_series * width // _QUANTILE_SAMPLE_SIZE
+        sample = prepare(split[::step]).X.astype(np.float64)
         quantiles = np.nanquantile(sample, [0, 0.025, 0.5, 0.975, 1], axis=(0, 2))
         minimum, low, median, high, maximum = quantiles
 
@@ -111,7 +118,7 @@ class ChannelScaler:
         full_scale = maximum / 4 - minimum / 4
 
         scales = np.select([robust_scale > 0, maximum > minimum], [robust_scale, full_scale], 1)
-        return cls(offsets=median, scales=scales, train_length=int(series.lengths.max()))
+        return cls(offsets=median, scales=scales, train_length=train_length)
 
     def transform(self, X: np.ndarray, lengths: np.ndarray) -> LayerInput:
         with np.errstate(over="ignore"):

@@ -51,7 +51,7 @@ class IntervalSplitter(Splitter):
         representations = np.repeat(range(_N_REPRESENTATIONS), n_intervals)
         source_lengths = longest[representations]
 
-        def build(weights: np.ndarray, rng: np.random.Generator) -> Trees:
+        def build(weights: np.ndarray, rng: np.random.Generator, cancelled: Array) -> Trees:
             channels, starts, lengths = _draw_intervals(source_lengths, n_channels, rng)
             attributes = rng.permutation(len(Attribute))[:_ATTRIBUTES_PER_TREE]
 
@@ -70,6 +70,7 @@ class IntervalSplitter(Splitter):
                 labels=labels,
                 weights=weights,
                 rng=rng,
+                cancelled=cancelled,
             )
 
         return build

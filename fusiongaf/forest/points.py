@@ -53,7 +53,7 @@ class PointSplitter(Splitter):
     def tree_builder(self, signals: Signals, labels: np.ndarray, n_shapelets: int) -> TreeBuilder:
         table = np.asfortranarray(signals.values[:, 0, : signals.lengths[0, 0]])
 
-        def build(weights: np.ndarray, rng: np.random.Generator) -> Trees:
+        def build(weights: np.ndarray, rng: np.random.Generator, cancelled: Array) -> Trees:
             classifier = DecisionTreeClassifier(
                 splitter=self.splitter,
                 max_features=self.max_features,

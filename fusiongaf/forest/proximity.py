@@ -159,7 +159,7 @@ class ProximitySplitter(Splitter):
     def tree_builder(self, signals: Signals, labels: np.ndarray, n_shapelets: int) -> TreeBuilder:
         n_classes = labels.max() + 1
 
-        def build(weights: np.ndarray, rng: np.random.Generator) -> Trees:
+        def build(weights: np.ndarray, rng: np.random.Generator, cancelled: Array) -> Trees:
             return build_tree(
                 draw_candidates=_draw_exemplars,
                 compute_feature=nearest_exemplar,
@@ -168,6 +168,7 @@ class ProximitySplitter(Splitter):
                 labels=labels,
                 weights=weights,
                 rng=rng,
+                cancelled=cancelled,
                 multiway=True,
             )
 

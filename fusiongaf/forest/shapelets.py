@@ -91,7 +91,7 @@ class ShapeletSplitter(Splitter):
         return Signals.concatenate(inputs.with_class_vectors())
 
     def tree_builder(self, signals: Signals, labels: np.ndarray, n_shapelets: int) -> TreeBuilder:
-        def build(weights: np.ndarray, rng: np.random.Generator) -> Trees:
+        def build(weights: np.ndarray, rng: np.random.Generator, cancelled: Array) -> Trees:
             return build_tree(
                 draw_candidates=_draw_shapelets,
                 compute_feature=shapelet_distance,
@@ -100,6 +100,7 @@ class ShapeletSplitter(Splitter):
                 labels=labels,
                 weights=weights,
                 rng=rng,
+                cancelled=cancelled,
             )
 
         return build

@@ -10,8 +10,8 @@ from fusiongaf.forest.compiling import Kernel
 from fusiongaf.forest.inputs import LayerInput, Signals
 from fusiongaf.forest.trees import LENGTH, SOURCE_LENGTH, START, Trees
 
-TreeBuilder: TypeAlias = Callable[[np.ndarray, np.random.Generator], Trees]
-"""Builds one tree from each series' sample weight and a random generator."""
+TreeBuilder: TypeAlias = Callable[[np.ndarray, np.random.Generator, np.ndarray], Trees]
+"""Builds one tree from each series' sample weight, a random generator and a flag to give up."""
 
 
 class Splitter(ABC):

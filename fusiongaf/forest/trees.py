@@ -131,6 +131,7 @@ def make_workspace(length: int) -> np.ndarray:
         thresholds=array_of(float64),
         mixed_leaves=array_of(float64, 2),
         may_vote=array_of(boolean, 2),
+        cancelled=array_of(boolean),
         workspace=array_of(float64, 2, writable=True),
         votes=array_of(float64, 2, writable=True),
         returns=types.void,
@@ -148,19 +149,22 @@ def add_votes(
     thresholds: Array,
     mixed_leaves: Array,
     may_vote: Array,
+    cancelled: Array,
     workspace: Array,
     votes: Array,
 ) -> None:
     """Add to `votes` (N, classes) the leaf that each series reaches in each tree.
 
     `may_vote` (N, trees) says which trees count for which series. Only the features on a series'
-    own path through a tree are computed.
+    own path through a tree are computed. It gives up once another thread sets `cancelled[0]`.
     """
     n_classes = votes.shape[1]
     for tree in range(len(roots)):
         for row in range(len(signals)):
             if not may_vote[row, tree]:
                 continue
+            if cancelled[0]:
+                return
             node = roots[tree]
             while children[node] >= 0:
                 index = features[node, SIGNAL]

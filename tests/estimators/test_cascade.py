@@ -57,6 +57,15 @@ def test_fitting_stops_and_keeps_the_layers_up_to_the_best(
     assert model.cascade_.layers == list(range(n_kept))
 
 
+def test_class_weights_count_in_the_layers_scores(monkeypatch):
+    def always_class_0(cascade, series, labels, **_):
+        yield np.tile([1.0, 0.0], (10, 1, 1))
+
+    monkeypatch.setattr(Cascade, "fit_layers", always_class_0)
+    model = small_cascade(class_weight="balanced").fit(np.zeros((10, 4)), [0] * 9 + [1])
+    assert model.layer_scores_ == pytest.approx([0.5])
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -137,3 +137,38 @@ def test_filled_gaps_are_counted_in_fit_and_predict():
         model.fit(X, np.arange(8) % 2)
     with pytest.warns(UserWarning, match="interpolated 1 missing"):
         model.predict(X[:2])
+
+
+def faint_bumps(count, seed, rare_share):
+    """Noise, with a faint bump in the series of the rare class."""
+    is_rare = np.arange(count) < rare_share * count
+    X = np.random.default_rng(seed).normal(size=(count, 12))
+    X[is_rare, 3:8] += 1.2
+    return X, np.where(is_rare, "rare", "common")
+
+
+def test_balanced_class_weights_find_a_rare_class(model):
+    train = faint_bumps(400, seed=0, rare_share=0.02)
+    X, y = faint_bumps(200, seed=1, rare_share=0.5)
+    model.set_params(n_estimators=20)
+    if isinstance(model, CascadeForestClassifier):
+        model.set_params(max_layers=1)
+    plain = model.fit(*train).predict(X)
+    balanced = model.set_params(class_weight="balanced").fit(*train).predict(X)
+
+    assert np.mean(plain[y == "rare"] == "rare") < 0.4
+    assert np.mean(balanced[y == "rare"] == "rare") > 0.6
+    assert np.mean(balanced[y == "common"] == "common") > 0.7
+
+
+def test_class_weights_follow_bayes_rule_and_are_saved(model, tmp_path):
+    X, y = faint_bumps(30, seed=0, rare_share=0.3)
+    new, _ = faint_bumps(30, seed=1, rare_share=0.5)
+    expected = model.fit(X, y).predict_proba(new) * [1, 3]
+    model.set_params(class_weight={"rare": 3}).fit(X, y).save(tmp_path / "model")
+    probabilities = load_model(tmp_path / "model").predict_proba(new)
+    np.testing.assert_allclose(probabilities, expected / expected.sum(axis=1)[:, None], atol=1e-5)
+
+    assert set(model.set_params(class_weight={"common": 0}).fit(X, y).predict(X)) == {"rare"}
+    with pytest.raises(ValueError, match="class_weight"):
+        model.set_params(class_weight={"absent": 2}).fit(X, y)

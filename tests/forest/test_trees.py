@@ -12,6 +12,7 @@ from fusiongaf.forest.forest import SPLITTERS, Forest, ForestConfig
 from fusiongaf.forest.inputs import ChannelScaler, LayerInput, Signals
 from fusiongaf.forest.points import from_scikit_learn, point_value
 from fusiongaf.forest.trees import LENGTH, SIGNAL, SOURCE_LENGTH, START, Trees
+from fusiongaf.forest.workers import make_flag
 
 N_COLUMNS = 6
 
@@ -27,8 +28,9 @@ def random_table(seed, n_rows):
 
 @pytest.fixture(scope="module")
 def patterns():
-    series = prepare(two_patterns(40, 100))
-    return ChannelScaler.fit(series).transform(series.X, series.lengths)
+    split = two_patterns(40, 100)
+    series = prepare(split)
+    return ChannelScaler.fit(split, train_length=100).transform(series.X, series.lengths)
 
 
 @pytest.mark.parametrize("n_rows", [20, 48, 150, 700])
@@ -42,6 +44,7 @@ def test_the_builder_gains_as_much_at_every_node_as_scikit_learn(n_rows):
         labels=labels,
         weights=weights,
         rng=np.random.default_rng(0),
+        cancelled=make_flag(),
     )
 
     pending = [(0, weights > 0)]
@@ -100,7 +103,7 @@ def test_drcif_draws_the_intervals_that_its_paper_describes(patterns, monkeypatc
     monkeypatch.setattr(intervals, "build_tree", lambda candidates, **_: candidates)
     splitter = SPLITTERS["drcif"]
     draw = splitter.tree_builder(splitter.signals(patterns), np.arange(40) % 4, n_shapelets=15)
-    candidates = np.array([draw(None, np.random.default_rng(seed)) for seed in range(100)])
+    candidates = np.array([draw(None, np.random.default_rng(seed), None) for seed in range(100)])
 
     # Ten attributes of 4 + ⌊√length / 3⌋ intervals, for lengths of 100, 99 and 64.
     assert np.bincount(candidates[0, :, SIGNAL]).tolist() == [70, 70, 60]
