@@ -24,8 +24,9 @@ from unittest import mock
 import numpy as np
 import torch
 from scipy.stats import rankdata
+from sklearn.feature_selection import f_classif
 from sklearn.model_selection import StratifiedKFold
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import nll_loss
 
 import fusiongaf
@@ -48,19 +49,42 @@ BATCH_SIZE = 32
 CPU = torch.device("cpu")
 
 
+class TestedLevelBranch(levels.LevelBranch):
+    """The level branch with significance tests. They did not pay, so the package has none.
+
+    An input gets a tenth of the weight unless one of the first `tests` analyses of variance finds
+    that it differs between the classes: of its values, their ranks, or the ranks of their sizes.
+    """
+
+    def __init__(self, channels: int, classes: int, tests: int) -> None:
+        super().__init__(channels, classes)
+        self.tests = tests
+
+    def calibrate(self, mean: Tensor, variance: Tensor, y: Tensor) -> None:
+        super().calibrate(mean, variance, y)
+        features = self._features(mean, variance).repeat(1, 1, 2)
+        inputs = self._standardize(features).flatten(1).numpy()
+        forms = [inputs, rankdata(inputs, axis=0), rankdata(abs(inputs), axis=0)]
+        p_values = np.array([f_classif(form, y.numpy())[1] for form in forms[: self.tests]])
+        weights = np.where((p_values < 0.005).any(axis=0), 1, 0.1)
+        self.trust.copy_(torch.from_numpy(weights).view_as(self.trust))
+
+
 @dataclass(frozen=True)
 class Variant:
     """A change to the recipe.
 
     Attributes:
         options: For `resolve_config`.
-        patches: Names in `fusiongaf.training.levels`, and what replaces them.
+        tests: Those of a `TestedLevelBranch`. With 0, the branch is the package's own.
+        constants: Names in `fusiongaf.training.levels`, and the values that replace theirs.
         edit: Changes the level branch once it is calibrated.
         chooses_view: Whether trials choose the view. Otherwise it is "whole".
     """
 
     options: dict[str, Any] = field(default_factory=dict)
-    patches: dict[str, Any] = field(default_factory=dict)
+    tests: int = 3
+    constants: dict[str, float] = field(default_factory=dict)
     edit: Callable[[levels.LevelBranch], None] | None = None
     chooses_view: bool = False
 
@@ -75,19 +99,6 @@ class Preset:
     steps: int
 
 
-def _no_test(inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.ones(inputs.shape[1], bool)
-
-
-def _one_test(inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return levels.anova_p_values(inputs, y) < 0.005
-
-
-def _three_tests(inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-    forms = (inputs, rankdata(inputs, axis=0), rankdata(abs(inputs), axis=0))
-    return np.any([_one_test(form, y) for form in forms], axis=0)
-
-
 def _one_scale(branch: levels.LevelBranch) -> None:
     """Scale all inputs by their spread over all series."""
     branch.scale[:, 2:] = branch.scale[:, :2]
@@ -100,27 +111,21 @@ def _default_initialization(branch: levels.LevelBranch) -> None:
         nn.init.uniform_(parameter, -bound, bound, generator=generator)
 
 
-def _tests(test: Callable[[np.ndarray, np.ndarray], np.ndarray], **others: Any) -> dict[str, Any]:
-    return {"_differs_between_classes": test, **others}
-
-
 _NOT_CENTERED = {"center_images": False}
 _CENTERED = {"center_images": True}
 
 PRESETS = {
     "levels": Preset(
         variants={
-            "three tests": Variant(patches=_tests(_three_tests)),
-            "one test": Variant(patches=_tests(_one_test)),
-            "no test": Variant(patches=_tests(_no_test)),
+            "three tests": Variant(),
+            "one test": Variant(tests=1),
+            "no test": Variant(tests=0),
+            "default initialisation": Variant(edit=_default_initialization),
+            "no noise": Variant(constants={"_NOISE": 0}),
+            "no logit scale": Variant(constants={"_LOGIT_SCALE": 1}),
+            "no resolution": Variant(constants={"_RESOLUTION": 1e-12}),
+            "no within-class scale": Variant(edit=_one_scale),
             "no branch": Variant(options={"levels": False}),
-            "no noise": Variant(patches=_tests(_three_tests, _NOISE=0)),
-            "no logit scale": Variant(patches=_tests(_three_tests, _LOGIT_SCALE=1)),
-            "no resolution": Variant(patches=_tests(_three_tests, _RESOLUTION=1e-12)),
-            "no within-class scale": Variant(patches=_tests(_three_tests), edit=_one_scale),
-            "default initialisation": Variant(
-                patches=_tests(_three_tests), edit=_default_initialization
-            ),
         },
         data=[
             "PickupGestureWiimoteZ",
@@ -255,14 +260,17 @@ def score(
     config, train_config = configure(preset, variant, fold[0], seed)
     train, held_out = (SeriesSet(split, split.y) for split in fold)
     with ExitStack() as patches:
-        for name, value in variant.patches.items():
+        if variant.tests:
+            branch = partial(TestedLevelBranch, tests=variant.tests)
+            patches.enter_context(mock.patch("fusiongaf.training.model.LevelBranch", branch))
+        for name, value in variant.constants.items():
             patches.enter_context(mock.patch.object(levels, name, value))
         trainer = Trainer(config, train_config, train, CPU)
         model = trainer.model
         if variant.edit:
             variant.edit(model.levels)
         state = {name: value.numpy() for name, value in model.state_dict().items()}
-        start = fingerprint(f"{model.config} {levels._NOISE} {levels._LOGIT_SCALE}", state)
+        start = fingerprint(f"{model.config} {variant.constants}", state)
         if start not in known:
             trainer.run(graphed=False, verbose=False)
             log_proba = predict_log_proba(model, held_out, BATCH_SIZE)

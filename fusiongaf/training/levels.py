@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,9 +13,6 @@ _HIDDEN_UNITS = 128
 _LOGIT_SCALE = 10
 # Noise on the inputs in training, as a share of their spread within a class.
 _NOISE = 0.5
-# The weight of an input that does not differ between the training classes.
-_UNINFORMATIVE_WEIGHT = 0.1
-_SIGNIFICANCE = 0.005
 # Differences below this share of a typical amplitude are rounding, as in a z-normalised set.
 _RESOLUTION = 1e-3
 
@@ -30,7 +26,8 @@ class LevelBranch(nn.Module):
     Attributes:
         quiet: (d, 1). It is added to the variance, so that a constant series has a logarithm.
         centre, scale: (d, 4). They standardise the inputs.
-        trust: (d, 4). The weight of each input.
+        trust: (d, 4). The weight of each input. It is 1, but in some models stored by commit
+            0662b0a, where an input that did not differ between the classes has 0.1.
     """
 
     quiet: Tensor
@@ -42,8 +39,10 @@ class LevelBranch(nn.Module):
         super().__init__()
         self.hidden = nn.Linear(4 * channels, _HIDDEN_UNITS)
         self.head = nn.Linear(_HIDDEN_UNITS, classes, bias=False)
+        # Wide weights spread the ReLUs' bends over the inputs' whole range, which a class that
+        # lies on both sides of another needs.
         nn.init.normal_(self.hidden.weight, std=channels**-0.5)
-        nn.init.normal_(self.hidden.bias, std=2)  # spreads the ReLUs' bends over the inputs' range
+        nn.init.normal_(self.hidden.bias, std=2)
         nn.init.zeros_(self.head.weight)
         for name in ("centre", "scale", "trust"):
             self.register_buffer(name, torch.ones(channels, 4, dtype=torch.float64))
@@ -62,11 +61,11 @@ class LevelBranch(nn.Module):
             # A class that lies on both sides of another has a spread that is too wide to use.
             spread = within.minimum(overall / 2)
             noise = torch.empty_like(features[..., 2:]).normal_(generator=generator) * spread
-            is_informative = self.trust.floor()
-            features = features + _NOISE * augment * noise.repeat(1, 1, 2) * is_informative
+            has_full_weight = self.trust.floor()
+            features = features + _NOISE * augment * noise.repeat(1, 1, 2) * has_full_weight
         inputs = (self._standardize(features) * self.trust).flatten(1)
         hidden = self.hidden(inputs.to(self.hidden.weight.dtype)).relu()
-        # If no input is informative, a typical series gets logits of zero.
+        # If no input has its full weight, a typical series gets logits of zero.
         baseline = self.hidden.bias.relu() * (self.trust.amax() < 1)
         return _LOGIT_SCALE * self.head(hidden - baseline)
 
@@ -95,11 +94,6 @@ class LevelBranch(nn.Module):
         self.centre.copy_(centre.repeat(1, 2))
         self.scale.copy_(torch.cat([overall, within], 1).maximum(_RESOLUTION * units.repeat(1, 2)))
 
-        inputs = self._standardize(features.repeat(1, 1, 2)).flatten(1)
-        informative = _differs_between_classes(inputs.cpu().numpy(), y.cpu().numpy())
-        weights = np.where(informative, 1, _UNINFORMATIVE_WEIGHT)
-        self.trust.copy_(torch.from_numpy(weights).view_as(self.trust))
-
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         # The statistics move with the module but keep their precision: float16 cannot tell 101325
         # from 101326.
@@ -109,30 +103,3 @@ class LevelBranch(nn.Module):
         for name, value in statistics.items():
             setattr(self, name, value.to(widest_float(device)).to(device))
         return self
-
-
-def _differs_between_classes(inputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each column, whether its values, their ranks or the ranks of their sizes differ."""
-    from scipy.stats import rankdata
-
-    forms = (inputs, rankdata(inputs, axis=0), rankdata(abs(inputs), axis=0))
-    return np.any([anova_p_values(form, y) < _SIGNIFICANCE for form in forms], axis=0)
-
-
-def anova_p_values(columns: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """One-way analysis of variance of each column. A constant column gives NaN.
-
-    scipy's and scikit-learn's warn of such columns, and threads cannot filter warnings safely.
-    """
-    from scipy.special import fdtrc
-
-    columns = columns - columns[0]
-    classes = [columns[y == code] for code in np.unique(y)]
-    overall_mean = columns.mean(0)
-    between = sum(len(members) * (members.mean(0) - overall_mean) ** 2 for members in classes)
-    within = sum(len(members) * members.var(0) for members in classes)
-    between_freedom = len(classes) - 1
-    within_freedom = len(y) - len(classes)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        f_statistic = (between / between_freedom) / (within / within_freedom)
-    return fdtrc(between_freedom, within_freedom, f_statistic)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.optim.swa_utils import update_bn
 
+from fusiongaf.networks import FROM_SCRATCH
 from fusiongaf.training.batches import Batch
 from fusiongaf.training.model import SeriesNetwork
 from fusiongaf.training.randomness import drawing_from
@@ -27,7 +28,7 @@ _MAX_IMAGES = 512
 _WARP_PAIRS = 256
 _MIN_PLANE_DEVIATION = 0.05
 # An image's deviation from the mean image, as a share of the deviation of all pixels.
-_MAX_VARIATION_TO_CENTER = 0.25
+_MAX_VARIATION_TO_CENTER = 0.35
 _MIN_VARIATION = 0.01
 
 Take = Callable[[Tensor], Batch]
@@ -95,8 +96,10 @@ def _calibrate_images(model: SeriesNetwork, batches: Iterator[Batch]) -> None:
 
     variation = float((between_images * gain.square()).mean().sqrt())
     if model.config.center_images is None:
-        nearly_alike = model.config.crop is None and variation < _MAX_VARIATION_TO_CENTER
-        model.set_config(replace(model.config, center_images=nearly_alike))
+        # A backbone keeps plain images, which are nearer to those that it was pretrained on.
+        may_center = model.config.network in FROM_SCRATCH and model.config.crop is None
+        nearly_alike = variation < _MAX_VARIATION_TO_CENTER
+        model.set_config(replace(model.config, center_images=may_center and nearly_alike))
     if model.mean_image is not None:
         model.mean_image.copy_(mean_image)
         gain = gain / max(variation, _MIN_VARIATION)

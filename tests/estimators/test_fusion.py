@@ -150,9 +150,17 @@ def by_shape(noise, kinds):
 
 
 @pytest.mark.parametrize(
-    "make", [by_level, by_amplitude, by_distance_from_zero, by_constant, by_switching, by_shape]
+    ("make", "size", "epochs"),
+    [
+        (by_level, 16, 30),
+        (by_amplitude, 16, 30),
+        (by_distance_from_zero, 8, None),
+        (by_constant, 16, 30),
+        (by_switching, 16, 30),
+        (by_shape, 16, 30),
+    ],
 )
-def test_defaults_see_level_amplitude_and_shape_despite_an_outlier(make):
+def test_defaults_see_level_amplitude_and_shape_despite_an_outlier(make, size, epochs):
     def labelled(count, seed):
         y = np.arange(count) % 3
         noise = np.random.default_rng(seed).normal(size=(count, 64))
@@ -160,7 +168,7 @@ def test_defaults_see_level_amplitude_and_shape_despite_an_outlier(make):
 
     X, y = labelled(60, seed=0)
     X[0, 7] = -9999
-    classifier = small_classifier(size=16, epochs=30).fit(X, y)
+    classifier = small_classifier(size=size, epochs=epochs).fit(X, y)
     assert classifier.score(*labelled(150, seed=1)) >= 0.9
 
 

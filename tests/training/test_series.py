@@ -3,9 +3,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import f_oneway
 
-from fusiongaf.training.levels import anova_p_values
 from fusiongaf.training.series import antialias, moments, stretch, warp
 
 LENGTHS = st.lists(st.integers(1, 30), min_size=1, max_size=4)
@@ -84,10 +82,3 @@ def test_the_warp_moves_smooth_series_and_spares_fast_ones():
     assert warped(tone).var() == pytest.approx(tone.var().item(), rel=0.01)
     noise = torch.randn(64, 1, 256)
     assert torch.equal(warped(noise), noise)
-
-
-def test_the_analysis_of_variance_agrees_with_scipy():
-    y = np.arange(20) % 3
-    columns = np.random.default_rng(0).normal(size=(20, 4)) + np.outer(y, [0, 0.3, 1, 3])
-    expected = f_oneway(*(columns[y == code] for code in range(3))).pvalue
-    np.testing.assert_allclose(anova_p_values(columns, y), expected)
