@@ -167,7 +167,7 @@ def test_defaults_see_level_amplitude_and_shape_despite_an_outlier(make, size, e
         return make(noise, y[:, None]), y
 
     X, y = labelled(60, seed=0)
-    X[0, 7] = -9999
+    X[0, 7] = -8765
     classifier = small_classifier(size=size, epochs=epochs).fit(X, y)
     assert classifier.score(*labelled(150, seed=1)) >= 0.9
 

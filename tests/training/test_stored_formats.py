@@ -1,8 +1,8 @@
-"""Files of each released format load, resume and predict as they did.
+"""Files of each checkpoint format load, resume and predict as they did.
 
-format_1.zip was written by commit 0662b0a, and must never be regenerated. For each case it holds
-the options, the series, a checkpoint after 3 of 8 steps, and the unbroken run's model with its
-probabilities. Most weights began at zero and stayed there, which keeps the archive small.
+The archives must never be regenerated. format_1.zip was written by commit 0662b0a. For each case,
+an archive holds the options, the series, a checkpoint after 3 of 8 steps in float32, and the
+unbroken run's model with its probabilities. Most weights are zero, which keeps it small.
 """
 
 import json
@@ -18,14 +18,23 @@ import torch
 from fusiongaf import FusionClassifier, FusionDataModule, FusionModule, Split, load, load_model
 from tests.training.helpers import interrupted_after, small_classifier
 
-CASES = ["weak-warp", "levels", "envelope", "crops", "long", "paper", "windows"]
+FORMAT_1_CASES = ["weak-warp", "levels", "envelope", "crops", "long", "paper", "windows"]
+CASES = [*FORMAT_1_CASES, "centered", "chosen-view"]
 
 
 class Stored:
+    """The cases of all archives, unpacked into one folder."""
+
     def __init__(self, folder):
         self.folder = folder
-        self.arrays = dict(np.load(folder / "arrays.npz"))
-        self.options = json.loads((folder / "options.json").read_text())
+        self.arrays = {}
+        self.options = {}
+        for path in Path(__file__).parent.glob("format_*.zip"):
+            with zipfile.ZipFile(path) as archive:
+                archive.extractall(folder)
+            with np.load(folder / "arrays.npz") as arrays:
+                self.arrays.update(arrays)
+            self.options.update(json.loads((folder / "options.json").read_text()))
         self.y = self.arrays["y"]
 
     def series(self, case):
@@ -39,10 +48,7 @@ class Stored:
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format_1")
-    with zipfile.ZipFile(Path(__file__).with_name("format_1.zip")) as archive:
-        archive.extractall(folder)
-    return Stored(folder)
+    return Stored(tmp_path_factory.mktemp("stored"))
 
 
 @pytest.mark.parametrize("case", CASES)
