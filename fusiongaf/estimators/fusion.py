@@ -362,5 +362,3 @@ class FusionClassifier(SeriesClassifier):
         self.network_.load_state_dict(weights)
         self.history_ = strip_prefix("history.", arrays)
         self.view_scores_ = settings.get("view_scores", [])
-
-    _settle = lambda self, d, c, n: self._make_config(n_channels=d, n_classes=c, length=n)  # noqa  # TEMPORARY

@@ -16,6 +16,11 @@ _HEAD_UNITS = 1024
 def backbone_classifier(
     name: str, planes: int, classes: int, size: int, pretrained: bool | str
 ) -> nn.Sequential:
+    if not timm.is_model(name):
+        raise ValueError(
+            f"there is no network {name!r}. Choose auto, densenet121, resnet50, cnn-mha, cnn, "
+            "inception-time, or a name from timm.list_models()."
+        )
     options: dict[str, Any] = {"in_chans": planes}
     if _has_fixed_input_size(name):
         options["img_size"] = size
@@ -55,8 +60,8 @@ def create_timm_model(name: str, pretrained: bool | str, **options: Any) -> Any:
     name = _PAPER_WEIGHTS.get(name, name)
     if not timm.is_model(name):
         raise ValueError(
-            f"there is no network {name!r}. Choose auto, densenet121, resnet50, cnn-mha, cnn, "
-            "inception-time, or a name from timm.list_models()."
+            f"there is no network {name!r} in timm. "
+            "Choose a name from timm.list_models(), such as resnet18."
         )
     if pretrained is False:
         return timm.create_model(name, **options)
@@ -77,7 +82,3 @@ def create_timm_model(name: str, pretrained: bool | str, **options: Any) -> Any:
             kind="missing-weights",
         )
         raise OSError(message) from error
-
-
-def _body(name: str, planes: int, size: int, pretrained: bool | str) -> Any:  # TEMPORARY
-    return create_timm_model(name, pretrained, in_chans=planes)
