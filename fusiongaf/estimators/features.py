@@ -16,11 +16,11 @@ from fusiongaf.data.validation import series_lengths
 from fusiongaf.estimators.base import SeriesModel
 from fusiongaf.estimators.inputs import as_seed, as_split, prepared_chunks
 from fusiongaf.features.batches import BatchRunner
-from fusiongaf.features.config import BLOCKS, PARTS, FeatureConfig
+from fusiongaf.features.config import BLOCKS, PARTS, SAMPLE_RANGE, FeatureConfig
 from fusiongaf.features.extractor import FeatureExtractor
 from fusiongaf.features.fitting import SAMPLE_SIZE, fit_extractor
 from fusiongaf.features.precision import full_precision
-from fusiongaf.imaging.config import DEFAULTS, Threshold
+from fusiongaf.imaging.config import DEFAULTS, Norm, Strategy, Threshold
 from fusiongaf.storage import Arrays, PathLike, Settings
 from fusiongaf.training.devices import find_device
 from fusiongaf.training.randomness import drawing_from
@@ -46,6 +46,10 @@ class FeatureModel(SeriesModel):
         time_delay: int | None = None,
         threshold: Threshold = DEFAULTS["threshold"],
         percentage: float = DEFAULTS["percentage"],
+        norm: Norm = DEFAULTS["norm"],
+        sample_range: tuple[float, float] = SAMPLE_RANGE,
+        n_bins: int = DEFAULTS["n_bins"],
+        strategy: Strategy = DEFAULTS["strategy"],
         n_jobs: int | None = None,
         verbose: bool = True,
     ) -> None:
@@ -61,6 +65,10 @@ class FeatureModel(SeriesModel):
         self.time_delay = time_delay
         self.threshold = threshold
         self.percentage = percentage
+        self.norm = norm
+        self.sample_range = sample_range
+        self.n_bins = n_bins
+        self.strategy = strategy
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -98,8 +106,8 @@ class FeatureModel(SeriesModel):
         return self.extractor_ if self.extractor_.device == device else self.extractor_.to(device)
 
     def _runner(self) -> BatchRunner:
-        if self.n_jobs is not None:
-            check_int("n_jobs", self.n_jobs, minimum=-(os.cpu_count() or 1))
+        if self.n_jobs is not None:  # joblib refuses 0 itself
+            check_int("n_jobs", self.n_jobs, minimum=-1)
         return BatchRunner(self.n_jobs, bool(self.verbose))
 
     def _random(self) -> np.random.Generator:
@@ -132,11 +140,9 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         device: "auto" is a CUDA GPU if there is one, and otherwise the CPU.
         random_state: The same seed gives the same features.
         adapt_size: Give shorter series smaller images, which is faster and as accurate.
-        fields: The fields in each channel's image, as in `fuse`. So are the next four.
-        dimension: The samples in each state of the recurrence plot.
+        fields: The fields in each channel's image, as in `fuse`.
+        dimension, threshold, percentage, norm, sample_range, n_bins, strategy: As in `fuse`.
         time_delay: By default 4, or less for series of under 48 samples.
-        threshold: None keeps the recurrence plot's distances.
-        percentage: For the thresholds "point" and "distance".
         n_jobs: Batches of series to run at once, through joblib. By default they run one by one,
             each on all of torch's threads, unless `joblib.parallel_config` says otherwise.
         verbose: Show a progress bar on a terminal.
@@ -145,7 +151,7 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         block_slices_: Each block's columns, by its name.
         image_size_: The side of the images, in pixels.
         extractor_: A torch module from gap-free series to their features, which can be exported.
-            Its blocks' parts each have a mean squared norm of 1.
+            In `spectra` and `convolutions` its values are √2 times those of `transform`.
     """
 
     def transform(self, X: Any) -> np.ndarray:

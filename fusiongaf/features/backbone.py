@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, one_hot
 from torch.nn.utils import fuse_conv_bn_eval
 
+from fusiongaf.checks import must_be
 from fusiongaf.features.config import FeatureConfig
 from fusiongaf.messages import Message, Option
 from fusiongaf.training.devices import supports_bfloat16
@@ -123,8 +124,13 @@ def _frozen_network(name: str, planes: int, pretrained: bool | str) -> tuple[nn.
 
 
 def _middle_stages(name: str, planes: int, pretrained: bool | str) -> nn.Module:
-    from fusiongaf.networks.backbone import create_timm_model  # timm loads slowly
+    import timm  # It loads slowly, and only the image blocks need it.
 
+    from fusiongaf.networks.backbone import create_timm_model
+
+    if not timm.is_model(name):
+        expected = "a name from timm.list_models(), such as resnet18 or densenet121"
+        raise ValueError(must_be("backbone", expected, name))
     name = _WEIGHTS.get(name, name)
     if isinstance(pretrained, str):
         # Asked for features alone, timm would accept another network's file and load nothing.

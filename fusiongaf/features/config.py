@@ -24,8 +24,8 @@ IMAGE_PARTS = ("image", "difference")
 _FULL_SIZE_LENGTH = 512
 _LEAST_ADAPTED_SIZE = 32
 
-# Away from ±1, where arccos is so steep that noise at a series' extremes would fill the image.
-_SAMPLE_RANGE = (-0.95, 0.95)
+SAMPLE_RANGE = (-0.95, 0.95)
+"""Away from ±1, where arccos is so steep that noise at a series' extremes would fill the image."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class FeatureConfig:
             size = _adapted_size(size, length)
         if not isinstance(options["backbone"], str):
             raise OptionTypeError(must_be("backbone", "a timm name", options["backbone"]))
-        imaging = {**options, "size": size, "sample_range": _SAMPLE_RANGE}
+        imaging = {**options, "size": size}
         if imaging["time_delay"] is None:
             imaging["time_delay"] = max(1, min(4, length // 12))
         return cls(

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import torch
 
+from fusiongaf.training.precision import full_float32
+
 
 def solver_device(device: torch.device) -> torch.device:
     """Where float64 work goes. Apple's GPUs have no float64."""
@@ -13,19 +15,6 @@ def solver_device(device: torch.device) -> torch.device:
 
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """No gradients, no autocast and no TensorFloat-32, so that every device gives one answer.
-
-    By default cuDNN rounds the inputs of a float32 convolution to 10 bits.
-    """
-    backends = []
-    if device.type == "cuda":
-        backends = [torch.backends.cudnn.conv, torch.backends.cuda.matmul]  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends]
-    try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
-        with torch.no_grad(), torch.autocast("cuda" if backends else "cpu", enabled=False):
-            yield
-    finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+    """No gradients, no autocast and no TensorFloat-32, so that every device gives one answer."""
+    with torch.no_grad(), full_float32(device):
+        yield

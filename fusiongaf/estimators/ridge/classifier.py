@@ -16,9 +16,9 @@ from fusiongaf.estimators.inputs import prepared_chunks
 from fusiongaf.estimators.ridge.calibration import Classification
 from fusiongaf.estimators.ridge.head import fit_head
 from fusiongaf.estimators.ridge.occlusion import occlusion_shares
-from fusiongaf.features.config import BLOCKS, PARTS
+from fusiongaf.features.config import BLOCKS, PARTS, SAMPLE_RANGE
 from fusiongaf.features.precision import full_precision
-from fusiongaf.imaging.config import DEFAULTS, Threshold
+from fusiongaf.imaging.config import DEFAULTS, Norm, Strategy, Threshold
 from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
 
 # bfloat16 is kept for predictions only if it would move no probability by more than about this.
@@ -43,7 +43,8 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
         size: The side of the images in pixels, for series of 512 samples or more.
         class_weight: "balanced", or a dict from label to weight. It multiplies each class's odds.
         backbone, blocks, pretrained, device, random_state, adapt_size: As in `FusionFeatures`.
-        fields, dimension, time_delay, threshold, percentage, n_jobs, verbose: Likewise.
+        fields, dimension, time_delay, threshold, percentage, norm, sample_range: Likewise.
+        n_bins, strategy, n_jobs, verbose: Likewise.
 
     Attributes:
         block_weights_: Each block's weight, by its name. They sum to 1. A block with a weight of 0
@@ -83,6 +84,10 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
         time_delay: int | None = None,
         threshold: Threshold = DEFAULTS["threshold"],
         percentage: float = DEFAULTS["percentage"],
+        norm: Norm = DEFAULTS["norm"],
+        sample_range: tuple[float, float] = SAMPLE_RANGE,
+        n_bins: int = DEFAULTS["n_bins"],
+        strategy: Strategy = DEFAULTS["strategy"],
         n_jobs: int | None = None,
         verbose: bool = True,
     ) -> None:
@@ -99,6 +104,10 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
             time_delay=time_delay,
             threshold=threshold,
             percentage=percentage,
+            norm=norm,
+            sample_range=sample_range,
+            n_bins=n_bins,
+            strategy=strategy,
             n_jobs=n_jobs,
             verbose=verbose,
         )
@@ -114,11 +123,9 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
         return np.concatenate([self._explain(series) for series in chunks])
 
     def run_summary(self) -> RunSummary:
-        weights = ", ".join(f"{name} {weight:.2f}" for name, weight in self.block_weights_.items())
         return RunSummary(
             settings={"image_size": self.image_size_},
             metrics={"block_weights": self.block_weights_},
-            notes=[f"The blocks' weights: {weights}."],
         )
 
     def _fit(self, split: Split, codes: np.ndarray) -> None:
