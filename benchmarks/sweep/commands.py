@@ -75,7 +75,7 @@ def command_cases(
     )
     yield command(
         name="train, ensemble",
-        arguments=[*train, "--model", "ensemble", *network_flags],
+        arguments=[*train, "--model", "ensemble", "--network", "cnn", *network_flags],
         imports=NETWORKS + FORESTS + PLOTS,
         work=[fit_network, fit_cascade],
     )

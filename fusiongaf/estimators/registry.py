@@ -79,7 +79,7 @@ MODELS: list[ModelEntry] = [
         name="ensemble",
         module="fusiongaf.estimators.ensemble",
         class_name="EnsembleClassifier",
-        help="The mean of a network's and the cascade's probabilities.",
+        help="A weighted vote of a network, the cascade and the ridge model.",
     ),
     ModelEntry(
         name="shapelets",

@@ -120,11 +120,11 @@ def test_the_cascade_trains_without_torch(patterns, tmp_path):
 def test_the_ensemble_reports_each_member_and_predicts_from_its_file(patterns, tmp_path):
     out = tmp_path / "run"
     flags = ("--model", "ensemble", "--size", 8, "--epochs", 10, "--device", "cpu")
-    result = run("train", patterns, "--out", out, *flags)
+    result = run("train", patterns, "--out", out, *flags, "--no-pretrained")
 
     assert "The network alone" in result.stdout
     assert "The cascade alone" in result.stdout
-    assert set(read_json(out / "metrics.json")["members"]) == {"network", "cascade"}
+    assert set(read_json(out / "metrics.json")["members"]) == {"network", "cascade", "ridge"}
     assert load_model(out / "model.safetensors").members_["network"].setup_.network == "cnn"
     predicted = parse_csv(run("predict", out, patterns).stdout)
     for saved in read_csv(out / "predictions.csv"):

@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -18,11 +19,15 @@ from fusiongaf import (
     DrCIFClassifier,
     EnsembleClassifier,
     FusionClassifier,
+    FusionRidgeClassifier,
     FusionTransformer,
     load_model,
 )
 from fusiongaf.data import motions
 from fusiongaf.estimators import ensemble
+from fusiongaf.estimators.registry import make_model
+from fusiongaf.estimators.stacking import mixture_weights
+from fusiongaf.features.backbone import _published_network
 from fusiongaf.training.config import ModelConfig
 
 TRAIN = motions(32, 24)
@@ -104,12 +109,61 @@ def test_gaps_are_reported_once():
 
 
 @pytest.mark.uses_gpu
-def test_the_default_members_learn():
-    with mock.patch.object(ModelConfig, "default_epochs", return_value=20):
+def test_the_default_members_learn_with_no_download():
+    _published_network.cache_clear()
+    with (
+        mock.patch.object(ModelConfig, "default_epochs", return_value=20),
+        mock.patch("timm.create_model", side_effect=ConnectionError),
+        pytest.warns(UserWarning, match="without its image blocks"),
+    ):
         model = EnsembleClassifier(random_state=0).fit(TRAIN)
+    assert list(model.members_) == ["network", "cascade", "ridge"]
+    assert model.weights_.argmax() == 2
     expected_network = "cnn-mha" if torch.cuda.is_available() else "cnn"
     assert model.members_["network"].setup_.network == expected_network
     assert model.score(NEW) >= 0.85
+
+
+@pytest.mark.parametrize(
+    ("model", "joins"),
+    [
+        (EnsembleClassifier(), True),
+        (EnsembleClassifier("cnn"), False),
+        (EnsembleClassifier(cascade=small_cascade()), False),
+        (EnsembleClassifier(extra=["drcif"]), False),
+        (EnsembleClassifier(weights=[2, 1]), False),
+        (EnsembleClassifier(ridge=False), False),
+        (EnsembleClassifier("cnn", ridge=True), True),
+        (make_model("ensemble", size=8), True),
+        (make_model("ensemble", network="cnn"), False),
+    ],
+)
+def test_the_ridge_model_joins_when_no_member_is_named(model, joins):
+    assert ("ridge" in model._make_members()) == joins
+
+
+def test_named_members_get_equal_weights_unless_asked():
+    assert small_ensemble().fit(TRAIN).weights_.tolist() == [0.5, 0.5]
+    model = small_ensemble(extra=[FirstClass()], weights="held-out").fit(motions(96, 24))
+    assert model.weights_[2] < 0.15
+    assert len(model.members_["FirstClass"].seen_) == 96
+
+
+def test_held_out_weights_maximise_the_posterior():
+    likelihoods = np.random.default_rng(0).random((2, 30)) ** [[1], [3]]
+
+    def cost(weight):
+        weights = np.array([weight, 1 - weight])
+        return -np.log(weights @ likelihoods).sum() - np.log(weights) @ [1, 8]
+
+    expected = minimize_scalar(cost, bounds=(0, 1)).x
+    found = mixture_weights(likelihoods, np.array([1.0, 8.0]))
+    np.testing.assert_allclose(found, [expected, 1 - expected], atol=1e-4)
+
+
+def test_with_one_series_a_class_the_weights_are_the_prior():
+    model = small_ensemble(ridge=FusionRidgeClassifier(blocks="levels")).fit(TRAIN[:4])
+    np.testing.assert_allclose(model.weights_, [0.1, 0.1, 0.8])
 
 
 def test_any_classifier_may_join_on_unequal_lengths():
@@ -132,7 +186,9 @@ def test_any_classifier_may_join_on_unequal_lengths():
 
 
 def test_a_loaded_ensemble_is_the_saved_one(tmp_path):
-    saved = small_ensemble(extra=(DrCIFClassifier(3),), weights=(1, 2, 3)).fit(TRAIN)
+    ridge = FusionRidgeClassifier(blocks="levels", device="cpu")
+    saved = small_ensemble(extra=(DrCIFClassifier(3),), ridge=ridge, weights=(1, 2, 3, 4))
+    saved.fit(TRAIN)
     saved.save(tmp_path / "model")
     loaded = load_model(tmp_path / "model")
     assert repr(loaded) == repr(saved)
@@ -153,6 +209,8 @@ def test_save_names_the_member_that_it_cannot_hold(tmp_path):
     ("options", "message"),
     [
         ({"weights": [1]}, "must be 2 numbers"),
+        ({"weights": "best"}, "held-out"),
+        ({"ridge": "yes"}, "ridge must be"),
         ({"weights": [0, 0]}, "must be 2 numbers"),
         ({"extra": RidgeClassifier()}, "list of scikit-learn classifiers"),
         ({"extra": [LinearRegression()]}, "list of scikit-learn classifiers"),
