@@ -99,7 +99,8 @@ def test_a_block_that_only_recognises_the_group_loses_its_weight():
     y = groups % 2
     phases = np.outer(0.8 + 0.15 * y, np.arange(64)) + random.uniform(0, 7, (96, 1))
     noisy_tones = np.sin(phases) + random.normal(0, 1.5, (96, 64))
-    X = np.stack([noisy_tones, np.tile(groups[:, None], 64)], axis=1)
+    levels = random.normal(size=(12, 8, 1))[groups].repeat(64, axis=2)
+    X = np.concatenate([noisy_tones[:, None], levels], axis=1)
     model = small(blocks=("levels", "spectra"))
     assert model.fit(X, y).block_weights_["levels"] > 0.5
     model.fit(Split(X, y, groups))
