@@ -37,8 +37,8 @@ class CascadeForestClassifier(TransformerMixin, ForestClassifier):
         max_layers: The largest number of layers to fit.
         patience: Fitting stops after this many layers with no gain in out-of-bag accuracy, and
             the layers after the best one are dropped. None fits `max_layers` and keeps them all.
-        class_weight: "balanced", or a dict from label to weight. Each class's share of the votes
-            is multiplied by its weight, and the out-of-bag accuracy is weighted too.
+        class_weight: "balanced", or a dict from label to weight. A vote for a class that weighs
+            more counts for more, and the out-of-bag accuracy is weighted too.
         n_jobs: The number of threads, or -1 for all cores. The result does not depend on it.
         random_state: The seed.
         verbose: Whether to show progress on standard error.

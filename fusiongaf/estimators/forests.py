@@ -29,7 +29,10 @@ from fusiongaf.storage import Arrays, Settings
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 
 _SEED_LIMIT = 2**31 - 1
-_TINY_PROBABILITY = 1e-6
+_WEIGHT_POWER = 2 / 3
+"""Bayes' rule would use the class weights as they are. But a few trees vote for a rare class by
+chance, and its full weight turns those votes into false alarms."""
+_TINY_PROBABILITY = 1e-4
 """What a class with no vote gets, so that a weight of 0 or an extreme one still decides."""
 
 
@@ -86,14 +89,14 @@ class ForestClassifier(SeriesClassifier):
         self.class_weight_ = weights if weights.min() < weights.max() else None
 
     def _weigh(self, probabilities: np.ndarray) -> np.ndarray:
-        """Probabilities (..., classes) as Bayes' rule gives them under the class weights.
+        """Probabilities (..., classes) shifted toward the classes that weigh more.
 
         Weights on the training series would do little: a tree grows until its leaves are pure,
         whatever its series weigh.
         """
         if self.class_weight_ is None:
             return probabilities
-        weighted = (probabilities + _TINY_PROBABILITY) * self.class_weight_
+        weighted = (probabilities + _TINY_PROBABILITY) * self.class_weight_**_WEIGHT_POWER
         return weighted / weighted.sum(axis=-1, keepdims=True)
 
     def _draw_seed(self) -> int:
@@ -166,8 +169,8 @@ class ShapeletForestClassifier(SingleForestClassifier):
         n_estimators: The number of trees.
         n_shapelets: The number of shapelets that each node tries.
         bootstrap: Whether each tree is fitted on a bootstrap sample of the series.
-        class_weight: "balanced", or a dict from label to weight. Each class's share of the votes
-            is multiplied by its weight.
+        class_weight: "balanced", or a dict from label to weight. A vote for a class that weighs
+            more counts for more.
         n_jobs: The number of threads, or -1 for all cores. The result does not depend on it.
         random_state: The seed.
     """
