@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from benchmarks.common.pages import DOCS, read_results, rough, table
@@ -18,6 +19,18 @@ _GROWTH_COLUMNS = {
     "fit_s": "Fit, s",
     "predict_s": "Predict, s",
     "peak_mb": "Peak memory of the fit, MB",
+}
+_FOLD_COLUMNS = {
+    "plain_out_of_bag": "Without folds: out-of-bag",
+    "plain_held_out": "Held out",
+    "folds_out_of_bag": "With folds: out-of-bag",
+    "folds_held_out": "Held out",
+}
+_RARE_COLUMNS = {
+    "plain_recall": "No weights: recall",
+    "plain_false_alarms": "False alarms",
+    "balanced_recall": "Balanced: recall",
+    "balanced_false_alarms": "False alarms",
 }
 _START_ROWS = {
     "first_s": "The first after an install",
@@ -46,6 +59,14 @@ def _part_table(part: str, columns: dict[str, str]) -> str:
     return table(["Data", *columns.values()], rows)
 
 
+def _mean_table(part: str, columns: dict[str, str]) -> str:
+    """A part of forest_scores.json, as means over its seeds."""
+    rows = []
+    for title, runs in read_results("forest_scores")[part].items():
+        rows.append([title, *(f"{mean(run[key] for run in runs):.2f}" for key in columns)])
+    return table(["Data", *columns.values()], rows)
+
+
 def tables() -> dict[Path, dict[str, str]]:
     start = read_results("forest_speed")["start"]
     start_rows = [[title, rough(start[key])] for key, title in _START_ROWS.items()]
@@ -54,6 +75,8 @@ def tables() -> dict[Path, dict[str, str]]:
         "drcif": _part_table("drcif", _COMPARISON_COLUMNS),
         "shapelets": _part_table("shapelets", _COMPARISON_COLUMNS),
         "growth": _part_table("growth", _GROWTH_COLUMNS),
+        "folds": _mean_table("folds", _FOLD_COLUMNS),
+        "rare": _mean_table("rare", _RARE_COLUMNS),
         "start": table(["Process", "Seconds"], start_rows),
     }
     return {DOCS / "forest.md": blocks}
