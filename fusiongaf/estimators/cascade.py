@@ -18,7 +18,6 @@ from fusiongaf.estimators.inputs import as_labelled, prepared_chunks
 from fusiongaf.forest.costs import FitPlan
 from fusiongaf.forest.forest import SPLITTERS, ForestConfig
 from fusiongaf.forest.sampling import Sampler
-from fusiongaf.forest.workers import Workers
 from fusiongaf.storage import Arrays, Settings
 
 _MIN_IMPROVEMENT = 1e-5
@@ -120,9 +119,9 @@ class CascadeForestClassifier(TransformerMixin, ForestClassifier):
             n_layers=n_layers,
         )
 
-    def _fit(self, split: Split, codes: np.ndarray, workers: Workers | None = None) -> None:
-        workers = workers or Workers()
+    def _fit(self, split: Split, codes: np.ndarray, stop: Event | None = None) -> None:
         plan = self._plan(split)
+        workers = self._make_workers(plan, stop)
         seed = self._draw_seed()
         self._fit_class_weight(codes)
         sampler = workers.run(lambda: Sampler().with_folds(split, codes, plan.n_estimators, seed))

@@ -71,7 +71,7 @@ class ForestClassifier(SeriesClassifier):
         plan = self._plan(split)
         plan.check_memory()
         try:
-            return self._fit_checked(split, workers=Workers(plan.n_threads, stop))
+            return self._fit_checked(split, stop=stop)
         except MemoryError:
             raise ValueError(plan.too_large("needed more memory than it could get")) from None
 
@@ -82,6 +82,9 @@ class ForestClassifier(SeriesClassifier):
             n_threads=effective_n_jobs(self.n_jobs),
             **options,
         )
+
+    def _make_workers(self, plan: FitPlan, stop: Event | None) -> Workers:
+        return Workers(plan.n_threads, stop, is_quick=plan.is_quick(len(self.classes_)))
 
     def _fit_class_weight(self, codes: np.ndarray) -> None:
         """Set `class_weight_` to each class's weight, or to None if all are equal."""
@@ -146,14 +149,14 @@ class SingleForestClassifier(ForestClassifier):
     def _plan(self, split: Split) -> FitPlan:
         return self._make_plan(split, forest_names=[self._forest_name])
 
-    def _fit(self, split: Split, codes: np.ndarray, workers: Workers | None = None) -> None:
+    def _fit(self, split: Split, codes: np.ndarray, stop: Event | None = None) -> None:
         plan = self._plan(split)
         self._fit_class_weight(codes)
         config = ForestConfig(
             n_estimators=plan.n_estimators,
             n_shapelets=plan.n_shapelets,
             sampler=Sampler(bootstrap=self.bootstrap, folds=[]),
-            workers=workers or Workers(),
+            workers=self._make_workers(plan, stop),
         )
         plan.warn_if_long(n_classes=len(self.classes_))
         layers = self._start_cascade(codes, plan=plan, config=config, seed=self._draw_seed())

@@ -3,8 +3,8 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-import numpy as np
 import psutil
 
 from fusiongaf.data import Split
@@ -13,6 +13,8 @@ from fusiongaf.forest.inputs import PADDING
 from fusiongaf.messages import Message, Option
 
 _LONG_FIT_SECONDS = 300
+_QUICK_FIT_SECONDS = 2
+_QUICK_FIT_VALUES = 1 << 20
 _FEW_TREES = 10
 _ALWAYS_FITS = 1 << 27
 """A fit of fewer bytes does not ask how much memory is free."""
@@ -82,6 +84,11 @@ class FitPlan:
             parts += ["use fewer or shorter series."]
         warnings.warn(Message(*parts, kind="long-fit"), stacklevel=2)
 
+    def is_quick(self, n_classes: int) -> bool:
+        """Whether the whole fit is so short that no step of it can delay a stop."""
+        is_small = math.prod(self.split.shape) < _QUICK_FIT_VALUES
+        return is_small and self.seconds(n_classes) < _QUICK_FIT_SECONDS
+
     def seconds(self, n_classes: int) -> float:
         """The time of the fit. It depends on the data too, so it can be a few times off."""
         per_tree = self._tree_seconds(n_classes)
@@ -95,6 +102,11 @@ class FitPlan:
         largest_forest = max(self._forest_bytes(name, series_bytes) for name in self.forest_names)
         n_trees = self.n_layers * len(self.forest_names) * self.n_estimators
         return series_bytes + largest_forest + n_trees * n_series * _TREE_BYTES_PER_SERIES
+
+    @cached_property
+    def _mean_length(self) -> float:
+        """The mean length of some fifty of the series."""
+        return float(series_lengths(self.split[:: 1 + len(self.split) // 50]).mean())
 
     @property
     def _n_rows(self) -> float:
@@ -122,9 +134,7 @@ class FitPlan:
         """The time of one tree of each forest. The constants fit one core of an AMD EPYC."""
         _, n_channels, width = self.split.shape
         n_points = n_channels * width
-        # Some fifty series show how long the series are.
-        examples = self.split[:: 1 + len(self.split) // 50]
-        length = np.mean(series_lengths(examples))
+        length = self._mean_length
         depth = math.log2(self._n_rows)
         # The nanoseconds for each series, at each level of the tree.
         nanoseconds = {

@@ -28,10 +28,15 @@ class Workers:
 
     Attributes:
         n_threads: The most threads that run at once.
+        is_quick: Whether every step is too short to be worth a thread of its own. Work for one
+            thread then stays on the calling one.
         cancelled: The flag that the kernels read. It is set when the fit stops or fails.
     """
 
-    def __init__(self, n_threads: int = 1, stop: threading.Event | None = None) -> None:
+    def __init__(
+        self, n_threads: int = 1, stop: threading.Event | None = None, *, is_quick: bool = False
+    ) -> None:
+        self.is_quick = is_quick
         self.n_threads = n_threads
         self.cancelled = make_flag()
         self._stop = stop
@@ -47,6 +52,22 @@ class Workers:
         on_progress: Callable[[int], object] = lambda _: None,
     ) -> list[Result]:
         """The results in order. `on_progress` gets the number that are new since its last call."""
+        items = list(items)
+        if self.is_quick and min(self.n_threads, len(items)) == 1:
+            results = []
+            for item in items:
+                self._raise_if_stopped()
+                results.append(function(item))
+                on_progress(1)
+            return results
+        return self._map_on_threads(function, items, on_progress)
+
+    def _map_on_threads(
+        self,
+        function: Callable[[Item], Result],
+        items: list[Item],
+        on_progress: Callable[[int], object],
+    ) -> list[Result]:
         pending = deque(enumerate(items))
         results: dict[int, Result] = {}
         errors: list[BaseException] = []
@@ -67,14 +88,16 @@ class Workers:
         threads = [threading.Thread(target=work, daemon=True) for _ in range(n_threads)]
         n_reported = 0
         try:
-            self._raise_if_stopped(errors)
+            self._raise_if_stopped()
             for thread in threads:
                 thread.start()
             while threads:
                 threads[-1].join(_POLL_SECONDS)
                 if not threads[-1].is_alive():
                     threads.pop()
-                self._raise_if_stopped(errors)
+                if errors:
+                    raise errors[0]
+                self._raise_if_stopped()
                 n_done = len(results)
                 on_progress(n_done - n_reported)
                 n_reported = n_done
@@ -83,8 +106,6 @@ class Workers:
             raise
         return [results[position] for position in range(len(results))]
 
-    def _raise_if_stopped(self, errors: list[BaseException]) -> None:
-        if errors:
-            raise errors[0]
+    def _raise_if_stopped(self) -> None:
         if self._stop is not None and self._stop.is_set():
             raise CancelledError

@@ -37,7 +37,7 @@ def test_a_fit_stops_while_a_tree_is_still_being_built(monkeypatch, error, n_job
     monkeypatch.setattr(shapelets, "build_tree", endless_tree)
     model = ShapeletForestClassifier(n_jobs=n_jobs)
     with pytest.raises(error):
-        model.fit(two_patterns(8, 16), stop=stop)
+        model.fit(two_patterns(40, 10_000), stop=stop)
 
     assert not finished
     assert not hasattr(model, "cascade_")
