@@ -19,6 +19,7 @@ STEPS = [
     Step("tests", 125, TESTS, environment={"OMP_NUM_THREADS": "2"}),
     Step("transforms", 115, TRANSFORMS),
     Step("tiles", 85, "-m benchmarks.gpu.tiles --out {out}/tiles.json"),
+    Step("ridge", 40, "-m benchmarks.ridge.speed --device cuda --out {out}/ridge.json"),
     Step("cnn", 25, f"{TRAINING} cnn"),
     Step("cnn-mha", 30, f"{TRAINING} cnn-mha"),
     Step("inception-time", 25, f"{TRAINING} inception-time"),

@@ -23,7 +23,7 @@ from benchmarks.common.pages import RESULTS
 from benchmarks.sweep.timing import SCALES, TINY, measure, ranked
 from fusiongaf.storage import write_json
 
-PARTS = ("transforms", "networks", "forests", "files")
+PARTS = ("transforms", "networks", "ridge", "forests", "files")
 """Modules of this package. Each defines PACKAGES, DEVICE and `cases(scale, folder)`."""
 
 

@@ -73,7 +73,8 @@ def fit_head(
     validation = Validation.for_split(split, objective.strata, random)
     sample_rows = order[:SAMPLE_SIZE]
     sample = fit_extractor(extractor, split[sample_rows], runner, random)
-    weights = weigh_parts(sample.features, objective, validation, sample_rows)
+    grams = {name: _products(values, values) for name, values in sample.features.items()}
+    weights = weigh_parts(grams, objective, validation, sample_rows)
     extractor.keep_parts(weights)
 
     parts = extractor.parts
@@ -108,21 +109,23 @@ def fit_head(
 
 
 def weigh_parts(
-    features: Mapping[str, Tensor], objective: Objective, validation: Validation, rows: np.ndarray
+    grams: Mapping[str, Tensor], objective: Objective, validation: Validation, rows: np.ndarray
 ) -> dict[str, float]:
-    """Weights that sum to 1, for the parts that are worth computing."""
+    """Weights that sum to 1, for the parts that are worth computing.
+
+    Each part comes as the Gram matrix of its features on the series `rows`.
+    """
     validation = validation[rows]
-    weights = np.ones(len(features))
-    if len(features) > 1 and validation.can_score().any():
+    weights = np.ones(len(grams))
+    if len(grams) > 1 and validation.can_score().any():
         losses = []
-        for values in features.values():
-            gram = _products(values, values)
+        for gram in grams.values():
             solution = solve_exactly(gram, objective.targets(rows).to(gram), validation)
             losses.append(objective.loss(solution.held_out, rows[solution.scored_rows]))
         weights = (min(losses) / np.array(losses)) ** _SHARPNESS
     weights[weights < _NEGLIGIBLE_WEIGHT * weights.sum()] = 0
     weights /= weights.sum()
-    return {name: float(weight) for name, weight in zip(features, weights, strict=True) if weight}
+    return {name: float(weight) for name, weight in zip(grams, weights, strict=True) if weight}
 
 
 def _solve_streaming(

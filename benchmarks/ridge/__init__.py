@@ -1,0 +1,1 @@
+"""The ridge model: its speed beside aeon, its growth, and what each block adds."""
