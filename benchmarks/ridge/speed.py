@@ -1,7 +1,8 @@
 """Time the ridge model beside aeon, and on sets of growing size.
 
-    OMP_NUM_THREADS=1 python -m benchmarks.ridge.speed race convolutions   # these need aeon
-    OMP_NUM_THREADS=1 python -m benchmarks.ridge.speed growth
+    export OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1
+    python -m benchmarks.ridge.speed race convolutions   # these need aeon
+    python -m benchmarks.ridge.speed growth
     python -m benchmarks.ridge.speed --device cuda --out ridge.json
 
 aeon downgrades numba and NumPy, so install it in an environment of its own. `growth` needs no

@@ -159,18 +159,20 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         split = self._check_input(X)
         extractor = self._placed_extractor()
         table = np.empty((len(split), extractor.width), np.float32)
+        scales = self._column_scales()
         start = 0
         for series in prepared_chunks(split):
             for features in self._runner().features(extractor, Split(series.X)):
-                table[start : start + len(features)] = features.numpy(force=True)
+                rows = table[start : start + len(features)]
+                np.multiply(features.numpy(force=True), scales, out=rows)
                 start += len(features)
-        return self._balance_blocks(table)
+        return table
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """`fit` and then `transform`. A small set's features are computed only once."""
         tables: list[np.ndarray] = []
         self._fit_checked(as_split(X), whole_tables=tables)
-        return self._balance_blocks(tables[0]) if tables else self.transform(X)
+        return tables[0] * self._column_scales() if tables else self.transform(X)
 
     @property
     def block_slices_(self) -> dict[str, slice]:
@@ -204,11 +206,12 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         if whole_tables is not None and len(rows) == len(split):
             whole_tables.append(torch.cat(list(sample.features.values()), dim=1).numpy(force=True))
 
-    def _balance_blocks(self, table: np.ndarray) -> np.ndarray:
-        """Make a block of two parts count as much as a block of one."""
+    def _column_scales(self) -> np.ndarray:
+        """They make a block of two parts count as much as a block of one."""
+        scales = np.empty(self.extractor_.width, np.float32)
         for block, columns in self.block_slices_.items():
-            table[:, columns] /= len(PARTS[block]) ** 0.5
-        return table
+            scales[columns] = len(PARTS[block]) ** -0.5
+        return scales
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -28,17 +28,23 @@ def shares_on_cpu(part: Convolutions, batch: Batch) -> Tensor:
     dilations = np.array(part.dilations)
     biases = part.biases.numpy()
 
-    def run(x: Tensor) -> Tensor:
+    def fill(x: Tensor, out: Tensor) -> None:
         series = x.detach().contiguous().numpy()
-        shares = np.empty((len(x), *biases.shape), np.float32)
-        _fill_shares(series, dilations, channels, first_entries, biases, shares)
-        return torch.from_numpy(shares).flatten(1)
+        _fill_shares(series, dilations, channels, first_entries, biases, out.numpy())
 
     threads = torch.get_num_threads()
-    if threads == 1 or sum(x.numel() for x in batch) < _LEAST_FOR_THREADS:
-        return torch.cat([run(x) for x in batch])
-    with ThreadPoolExecutor(threads) as pool:
-        return torch.cat(list(pool.map(run, [rows for x in batch for rows in x.chunk(threads)])))
+    if sum(x.numel() for x in batch) < _LEAST_FOR_THREADS:
+        threads = 1
+    pieces = [rows for x in batch for rows in x.chunk(threads)]
+    counts = [len(rows) for rows in pieces]
+    shares = batch[0].new_empty(sum(counts), *biases.shape)
+    if threads == 1:
+        for rows, out in zip(pieces, shares.split(counts), strict=True):
+            fill(rows, out)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, pieces, shares.split(counts)))
+    return shares.flatten(1)
 
 
 # Indices are unsigned in these loops. numba checks a signed one for being negative, and that check

@@ -63,7 +63,7 @@ class Part(nn.Module, ABC):
         self.scale = torch.cat(scales) / math.sqrt(len(scales))
 
     def standardise(self, measured: Tensor) -> Tensor:
-        return (measured - self.mean) * self.scale
+        return (measured - self.mean).mul_(self.scale)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.standardise(self.measure(batch))
