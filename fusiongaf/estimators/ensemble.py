@@ -15,7 +15,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from fusiongaf.checks import OptionTypeError, check_choice, must_be
+from fusiongaf.checks import OptionTypeError, check_choice, check_int, must_be
 from fusiongaf.data import Prepared, Split, encode_labels, hold_out, prepare
 from fusiongaf.estimators.base import RunSummary, SeriesClassifier, SeriesModel
 from fusiongaf.estimators.cascade import CascadeForestClassifier
@@ -29,7 +29,8 @@ from fusiongaf.estimators.stacking import mixture_weights
 from fusiongaf.features.config import BLOCKS, IMAGE_PARTS
 from fusiongaf.messages import as_message
 from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
-from fusiongaf.training.devices import find_device
+from fusiongaf.training.devices import find_device, supports_bfloat16
+from fusiongaf.training.memory import check_training_memory
 
 _HELD_OUT_SHARE = 0.25
 
@@ -134,7 +135,7 @@ class EnsembleClassifier(SeriesClassifier):
         network = members["network"]
         others = [member for name, member in members.items() if name not in ("network", "ridge")]
         # Refuse the network's bad options now, and not after the forests have grown.
-        network.resolve_params(split.shape[1], self.lengths_[1])
+        _check_network(network, split, self.lengths_[1])
 
         fit_network = partial(network.fit, split, **network_options)
         # The cascade goes last, since it alone can be told to stop.
@@ -344,6 +345,16 @@ class EnsembleClassifier(SeriesClassifier):
             for name, member_settings in settings["members"].items()
         }
         self.weights_ = settings["weights"]
+
+
+def _check_network(network: FusionClassifier, split: Split, length: int) -> None:
+    params = network.resolve_params(split.shape[1], length)
+    if "size" in params:
+        device = find_device(network.device)
+        batch_size = min(check_int("batch_size", network.batch_size, minimum=2), len(split))
+        check_training_memory(
+            params["network"], params["size"], batch_size, supports_bfloat16(device), device
+        )
 
 
 def _default_network(device: str | torch.device) -> str:

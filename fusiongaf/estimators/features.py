@@ -23,6 +23,7 @@ from fusiongaf.features.precision import full_precision
 from fusiongaf.imaging.config import DEFAULTS, Norm, Strategy, Threshold
 from fusiongaf.storage import Arrays, PathLike, Settings
 from fusiongaf.training.devices import find_device
+from fusiongaf.training.memory import check_frozen_memory
 from fusiongaf.training.randomness import drawing_from
 
 
@@ -93,6 +94,8 @@ class FeatureModel(SeriesModel):
         """An unfitted extractor for such series, on the model's device."""
         config = self._config(split.shape[1], int(np.median(series_lengths(split))))
         device = find_device(self.device)
+        if config.has_images:
+            check_frozen_memory(config.backbone, config.size, device)
         if isinstance(self.pretrained, str | os.PathLike):
             pretrained: bool | str = os.fspath(self.pretrained)
         else:

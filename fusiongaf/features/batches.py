@@ -1,6 +1,8 @@
 """A Split through an extractor, a bounded batch at a time, here or on joblib's workers."""
 
 import itertools
+import time
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -14,9 +16,11 @@ from fusiongaf.data import Prepared, Split, prepare
 from fusiongaf.features.extractor import FeatureExtractor
 from fusiongaf.features.part import Batch
 from fusiongaf.features.precision import full_precision
+from fusiongaf.messages import Message, Option
 
 _MAX_SERIES = 256
 _MAX_VALUES = 1 << 22
+_LONG_WAIT_SECONDS = 180
 
 # A channel's image features take about as much memory as this many samples do in the other parts.
 _VALUES_FOR_IMAGES = 2048
@@ -73,6 +77,7 @@ class BatchRunner:
             disable=None if self.verbose else True,
         )
         # One batch for each worker at a time, so that results never pile up.
+        timer = _WaitTimer(len(split))
         with bar, joblib.Parallel(workers, max_nbytes=None) as parallel:
             while round_of_chunks := list(itertools.islice(chunks, workers)):
                 tasks = [
@@ -80,7 +85,39 @@ class BatchRunner:
                     for chunk in round_of_chunks
                 ]
                 yield from parallel(tasks)
-                bar.update(sum(len(chunk) for chunk in round_of_chunks))
+                count = sum(len(chunk) for chunk in round_of_chunks)
+                bar.update(count)
+                timer.update(count)
+
+
+class _WaitTimer:
+    """Warns once if, at the pace so far, the remaining series will take long."""
+
+    def __init__(self, total: int) -> None:
+        self.total = total
+        self.done = 0
+        self.start = time.monotonic()
+        self.has_judged = False
+
+    def update(self, count: int) -> None:
+        self.done += count
+        elapsed = time.monotonic() - self.start
+        # The first batches also pay for compiling and for starting workers.
+        if self.has_judged or elapsed < _LONG_WAIT_SECONDS / 20:
+            return
+        self.has_judged = True
+        remaining = elapsed / self.done * (self.total - self.done)
+        if remaining > _LONG_WAIT_SECONDS:
+            message = Message(
+                f"the features of {self.total:,} series will take about {remaining / 60:,.0f} more "
+                "minutes. Quicker choices: a smaller ",
+                Option("size"),
+                ", fewer ",
+                Option("blocks"),
+                ", fewer series, or a GPU.",
+                kind="long-fit",
+            )
+            warnings.warn(message, stacklevel=2)
 
 
 def _measure(

@@ -22,6 +22,7 @@ from fusiongaf.training.config import ModelConfig
 from fusiongaf.training.devices import supports_bfloat16
 from fusiongaf.training.graph import GraphedStep
 from fusiongaf.training.inference import predict_log_proba
+from fusiongaf.training.memory import check_training_memory
 from fusiongaf.training.model import SeriesNetwork, divergence_error
 from fusiongaf.training.preparation import prepare_network, update_batch_norm
 from fusiongaf.training.randomness import drawing_from
@@ -75,6 +76,10 @@ class Trainer:
         self.seed = int(np.random.default_rng(train_config.seed).integers(2**31))
         self.generator = torch.Generator(device)
         self.use_bfloat16 = _can_use_bfloat16(config, device)
+        if config.imaged:
+            check_training_memory(
+                config.network, config.size, self.batch_size, self.use_bfloat16, device
+            )
 
         if checkpoint_path is not None:
             self.digest = run_digest(train_config, train, self.total_steps)
