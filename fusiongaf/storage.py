@@ -1,6 +1,7 @@
 """The model file, digests of settings and data, and atomic writes. This module knows no model."""
 
 import dataclasses
+import errno
 import hashlib
 import json
 import os
@@ -16,6 +17,11 @@ import safetensors.numpy
 
 FORMAT_VERSION = 1
 
+LOCK_FILE = ".fusiongaf.lock"
+"""It lies in a folder while a command writes there."""
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 PathLike: TypeAlias = str | os.PathLike[str]
 Settings: TypeAlias = dict[str, Any]
 """None, numbers, text, bytes, and lists, tuples, dicts and small arrays of those."""
@@ -24,18 +30,35 @@ Arrays: TypeAlias = dict[str, np.ndarray]
 
 
 @contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Make an error from the operating system name `path`, and not a temporary file or nothing."""
+    try:
+        yield
+    except OSError as error:
+        if error.strerror is None:  # it is one of ours, with a message of its own
+            raise
+        message = f"could not write {path}: {error.strerror.lower()}."
+        if error.errno in _NO_ROOM:
+            message += " Nothing that was saved before is lost. Make room on the disk, and retry."
+        named = type(error)(message)
+        named.errno = error.errno
+        raise named from error
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path beside `path`, and rename it into place if the block succeeds."""
     target = Path(path).expanduser().resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
-    try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with writing(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
 
 
 def write_json(path: PathLike, value: Any) -> None:

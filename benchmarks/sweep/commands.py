@@ -79,6 +79,17 @@ def command_cases(
         imports=NETWORKS + FORESTS + PLOTS,
         work=[fit_network, fit_cascade],
     )
+    compare_flags = ["--models", "cascade,cnn", "--cv", 2, *network_flags]
+    halves = [slice(None, len(X) // 2), slice(len(X) // 2, None)]
+    cascade = fusiongaf.CascadeForestClassifier(random_state=0)
+    yield command(
+        name="compare",
+        arguments=["compare", data, "--out", out / "comparison.png", *compare_flags],
+        imports=NETWORKS + FORESTS + PLOTS,
+        work=[
+            partial(model.fit, X[half], y[half]) for model in (cascade, network) for half in halves
+        ],
+    )
     search = fusiongaf.SizeSearch(network, (12, 20), 5, verbose=False)
     search_flags = ["--bounds", 12, 20, "--trials", 5]
     yield command(

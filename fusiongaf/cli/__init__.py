@@ -10,7 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from fusiongaf.cli.command import SearchCommand, SectionedCommand, TrainCommand
+from fusiongaf.cli.command import ModelCommand, SearchCommand, SectionedCommand, TrainCommand
+from fusiongaf.cli.compare import compare
 from fusiongaf.cli.demo import demo
 from fusiongaf.cli.image import image
 from fusiongaf.cli.info import info
@@ -29,6 +30,7 @@ app.command(cls=SectionedCommand)(demo)
 app.command(cls=SectionedCommand)(info)
 app.command(cls=SectionedCommand)(image)
 app.command(cls=TrainCommand)(train)
+app.command(cls=ModelCommand)(compare)
 app.command(cls=SearchCommand)(search)
 app.command(cls=SectionedCommand)(predict)
 
@@ -65,4 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             app(arguments, prog_name="fusiongaf")
     except (ValueError, OSError, FloatingPointError) as error:
         typer.echo(f"error: {render(error)}", err=True)
+        sys.exit(1)
+    except MemoryError as error:
+        typer.echo(f"error: there is not enough memory. {error}".strip(), err=True)
         sys.exit(1)

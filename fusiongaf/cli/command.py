@@ -27,8 +27,8 @@ class SectionedCommand(TyperCommand):
                     formatter.write_dl(records, col_max=24)
 
 
-class TrainCommand(SectionedCommand):
-    """A command that fits a model, and that can be interrupted and resumed."""
+class ModelCommand(SectionedCommand):
+    """Its `--help` ends with the list of models."""
 
     def models(self) -> list[ModelEntry]:
         return MODELS
@@ -36,6 +36,10 @@ class TrainCommand(SectionedCommand):
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         with formatter.section("Models"):
             formatter.write_dl([(entry.name, entry.help) for entry in self.models()])
+
+
+class TrainCommand(ModelCommand):
+    """A command that can be interrupted and resumed."""
 
     def invoke(self, ctx: Any) -> Any:
         try:

@@ -8,7 +8,7 @@ import typer
 from fusiongaf.cli.flags import with_flags
 from fusiongaf.cli.options import DEVICE_FLAG, Data, imaging_flag, with_reading_flags
 from fusiongaf.cli.printing import note
-from fusiongaf.imaging.config import DATA_RANGE, OPTIONS, ImagingConfig
+from fusiongaf.imaging.config import DATA_RANGE, OPTIONS
 
 _IMAGING_FLAGS = [
     *(imaging_flag(name, spec, show_default=True) for name, spec in OPTIONS.items()),
@@ -31,21 +31,10 @@ def image(
 
     PNG files go into a folder for each class. An index in CSV lists the images.
     """
+    from fusiongaf.runs.image import run_export
     from fusiongaf.runs.source import Source
 
-    config = ImagingConfig.from_options(imaging)
-    dataset = Source(data, reading).load(note)
-
-    # This loads torch, which takes seconds, so bad options and bad data are refused first.
-    from fusiongaf.report.export import export_images
-
-    result = export_images(
-        dataset,
-        out,
-        config,
-        data_range=imaging.get("data_range"),
-        device=imaging.get("device", "auto"),
-    )
+    result = run_export(Source(data, reading), out, imaging, note)
     if result.n_interpolated:
         note(f"interpolated {result.n_interpolated} missing values.")
     typer.echo(

@@ -146,6 +146,18 @@ RIDGE_FLAGS = [
     ),
 ]
 
+FOREST_FLAGS = [
+    Flag(
+        "forests",
+        str,
+        "The forests in each layer of the cascade, with commas between them. By default, bagged, "
+        "extra, rsf and drcif.",
+        parse=lambda text: tuple(split_commas(text)),
+        metavar="<list>",
+    ),
+    Flag("n_estimators", int, "The number of trees in each forest."),
+]
+
 NETWORK_FLAGS = [
     Flag("recipe", Literal["tuned", "paper"], "How to train. By default, tuned."),
     Flag("epochs", int, "By default, there are enough for about 1500 steps, or 800 for cnn."),
@@ -188,6 +200,7 @@ with_model_flags = with_flags(
             imaging_flag(name, spec) for name, spec in OPTIONS.items()
         ],
         "The ridge model": RIDGE_FLAGS,
+        "The forests": FOREST_FLAGS,
         "Training a network": NETWORK_FLAGS,
     },
 )

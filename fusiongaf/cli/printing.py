@@ -5,7 +5,6 @@ import io
 import shlex
 from collections.abc import Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -69,19 +68,3 @@ def print_facts(facts: Sequence[tuple[str, str]], indent: str = "") -> None:
     width = max(len(name) for name, _ in facts)
     for name, text in facts:
         typer.echo(f"{indent}{name:<{width}}  {render(text)}")
-
-
-def print_results(metrics: dict[str, Any], folder: Path) -> None:
-    """Print how a run of `train` or `search` ended."""
-    if "block_weights" in metrics:
-        weights = [f"{block} {weight:.2f}" for block, weight in metrics["block_weights"].items()]
-        typer.echo(f"The blocks' weights are {', '.join(weights)}.")
-    if "accuracy" in metrics:
-        typer.echo(f"Accuracy {_scores(metrics)} on {metrics['tested_on']}.")
-    for name, scores in metrics.get("members", {}).items():
-        typer.echo(f"The {name} alone has accuracy {_scores(scores)}.")
-    typer.echo(f"Saved the model and its results in {folder}.")
-
-
-def _scores(scores: dict[str, Any]) -> str:
-    return f"{scores['accuracy']:.4f} and macro-F1 {scores['macro_f1']:.4f}"

@@ -15,7 +15,8 @@ from fusiongaf.cli.options import (
     with_model_flags,
     with_reading_flags,
 )
-from fusiongaf.cli.printing import note, print_results
+from fusiongaf.cli.printing import note
+from fusiongaf.cli.results import print_results
 
 
 def _option(help: str, metavar: str | None = None) -> Any:

@@ -10,11 +10,11 @@ from fusiongaf.cli.options import (
     Overwrite,
     RunOut,
     Seed,
-    TestShare,
     with_model_flags,
     with_reading_flags,
 )
-from fusiongaf.cli.printing import note, print_results
+from fusiongaf.cli.printing import note
+from fusiongaf.cli.results import print_results
 
 Network = Annotated[
     str | None,
@@ -23,6 +23,17 @@ Network = Annotated[
 Validation = Annotated[
     float,
     typer.Option(help="The share of the training series to score for a network's learning curve."),
+]
+Folds = Annotated[
+    int | None,
+    typer.Option(help="Test on this many folds, by group or by time, and then fit on them all."),
+]
+TestShare = Annotated[
+    float | None,
+    typer.Option(
+        help="The share of the series to test on, if DATA has no test split. By default 0.2, "
+        "or 0 with --cv."
+    ),
 ]
 
 
@@ -36,7 +47,8 @@ def train(
     model: Model = None,
     network: Network = None,
     validation: Validation = 0,
-    test_share: TestShare = 0.2,
+    cv: Folds = None,
+    test_share: TestShare = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -51,6 +63,8 @@ def train(
 
     if network:
         model_options["network"] = network
+    if test_share is None:
+        test_share = RunConfig.test_share if cv is None else 0
     config = RunConfig(
         source=Source(data, reading),
         out=out,
@@ -60,4 +74,5 @@ def train(
         seed=seed,
         overwrite=overwrite,
     )
-    print_results(run_training(config, validation, note), out)
+    metrics = run_training(config, validation, cv, note)
+    print_results(metrics, out, offers_folds=cv is None)

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fusiongaf.data import Prepared, Split, encode_labels
+from fusiongaf.data.regression import check_not_regression
 from fusiongaf.data.validation import series_lengths
 from fusiongaf.estimators.inputs import (
     as_labelled,
@@ -275,11 +276,6 @@ class SeriesClassifier(ClassifierMixin, SeriesModel):
             raise ValueError(
                 f"the training series are all of one class, {classes[0]}; a classifier needs two."
             )
-        has_fractions = classes.dtype.kind == "f" and (classes != classes.round()).any()
-        if has_fractions and len(classes) > max(10, len(codes) / 2):
-            raise ValueError(
-                "Unknown label type: y looks continuous, "
-                f"with {len(classes)} values for {len(codes)} series."
-            )
+        check_not_regression(split, classes, codes)
         self.classes_ = classes
         return codes

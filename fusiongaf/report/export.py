@@ -3,9 +3,9 @@
 import csv
 import math
 import shutil
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from fusiongaf.imaging.config import ImagingConfig
 from fusiongaf.messages import Message, Option
 from fusiongaf.report.pictures import black_and_white, is_rgb, to_pictures
 from fusiongaf.report.text import csv_cell, file_names
+from fusiongaf.storage import LOCK_FILE, writing
 from fusiongaf.training.devices import find_device
 
 _CHUNK_VALUES = 1 << 22
@@ -131,13 +132,15 @@ def export_images(
 
     Nothing appears until everything is written.
     """
-    as_array = out.suffix.lower() == ".npy"
+    as_array = is_array_file(out)
     if as_array:
         index_path = out.with_name(f"{out.stem}_index.csv")
         taken = [path for path in (out, index_path) if path.exists()]
     else:
         index_path = out / "index.csv"
-        taken = [out] if out.exists() and not _is_empty_folder(out) else []
+        taken = (
+            [out] if out.exists() and not _is_empty_folder(out, _draft_folder(index_path)) else []
+        )
     if taken:
         raise FileExistsError(
             Message(f"{taken[0]} already exists. Remove it, or name another ", Option("out"), ".")
@@ -153,9 +156,7 @@ def export_images(
     image_shape = no_images.shape[1:]
     n_series = sum(len(split) for split in dataset.splits.values())
 
-    index_path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=index_path.parent, prefix=".unfinished-") as name:
-        draft = Path(name)
+    with writing(out), _empty_folder(_draft_folder(index_path)) as draft:
         writer: _ArrayWriter | _PictureWriter
         if as_array:
             writer = _ArrayWriter(draft / out.name, (n_series, *image_shape))
@@ -168,8 +169,27 @@ def export_images(
     return ExportResult(n_series, n_interpolated, index_path)
 
 
-def _is_empty_folder(path: Path) -> bool:
-    return path.is_dir() and not any(path.iterdir())
+def is_array_file(out: Path) -> bool:
+    return out.suffix.lower() == ".npy"
+
+
+def _draft_folder(index_path: Path) -> Path:
+    return index_path.with_name(f".{index_path.name}.fusiongaf.partial")
+
+
+@contextmanager
+def _empty_folder(path: Path) -> Iterator[Path]:
+    """A folder for the time of the block. One that a killed command left is removed first."""
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path)
+
+
+def _is_empty_folder(path: Path, draft: Path) -> bool:
+    return path.is_dir() and all(entry.name in (LOCK_FILE, draft.name) for entry in path.iterdir())
 
 
 def _image_chunks(

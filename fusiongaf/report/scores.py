@@ -5,7 +5,35 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
-from fusiongaf.data import encode_labels
+from fusiongaf.data import Split, encode_labels
+from fusiongaf.report.intervals import accuracy_interval
+
+
+def score_tested_series(
+    split: Split, classes: np.ndarray, probabilities: np.ndarray, *, new_groups: bool
+) -> dict[str, Any]:
+    """`score_predictions`, with what is needed to judge the accuracy.
+
+    That is its interval, the score of the commonest tested class, and the groups that were held
+    out. `new_groups` says that the model saw none of the series' groups in training.
+    """
+    assert split.y is not None
+    scores = score_predictions(split.y, classes, probabilities)
+    _, codes = encode_labels(np.concatenate([classes, split.y]))
+    correct = codes[probabilities.argmax(axis=1)] == codes[len(classes) :]
+    scores["accuracy_interval"] = accuracy_interval(correct, split, by_group=new_groups)
+    commonest = max(scores["classes"], key=lambda row: row["series"])
+    scores["majority_class"] = commonest["label"]
+    scores["majority_accuracy"] = float(commonest["series"] / len(split))
+    if new_groups:
+        scores["held_out_groups"] = group_names(split)
+    elif split.groups is not None:
+        scores["groups_seen_in_training"] = True
+    return scores
+
+
+def group_names(split: Split) -> list[Any]:
+    return [] if split.groups is None else np.unique(split.groups).tolist()
 
 
 def score_predictions(

@@ -5,12 +5,12 @@ import timeit
 from pathlib import Path
 
 import torch
-from matplotlib import pyplot
 
 from fusiongaf.data import two_patterns
 from fusiongaf.estimators.fusion import FusionClassifier
 from fusiongaf.imaging import fuse
 from fusiongaf.report.gallery import plot_gallery
+from fusiongaf.runs.picture import picture_file
 from fusiongaf.runs.source import Note
 from fusiongaf.training.devices import find_device
 
@@ -23,9 +23,8 @@ def run_demo(picture_path: Path, note: Note) -> None:
     rate = len(x) / _seconds_to_fuse(x)
     note(f"Fused {len(x)} series into 3 x 64 x 64 images on {x.device}: {rate:,.0f} series/s.")
 
-    figure = plot_gallery(train)
-    figure.savefig(picture_path)
-    pyplot.close(figure)
+    with picture_file(picture_path, "demo") as save_picture:
+        save_picture(plot_gallery(train))
     note(f"Saved {picture_path}.")
 
     start = time.perf_counter()

@@ -3,29 +3,26 @@
 Work goes on in its `unfinished/`, so an older run's results stand until the new run ends.
 """
 
-import json
 import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fusiongaf.messages import Message, Option
+from fusiongaf.runs.ownership import (
+    MODEL_FILE,
+    RESULT_FILES,
+    SEARCH_FILES,
+    SETTINGS_FILE,
+    checksums,
+    own_files,
+    read_json_object,
+)
 from fusiongaf.storage import replacing, write_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-MODEL_FILE = "model.safetensors"
-
-_RESULT_FILES = (
-    MODEL_FILE,
-    "settings.json",
-    "predictions.csv",
-    "confusion_matrix.png",
-    "learning_curve.png",
-    "trials.csv",
-    "size_search.png",
-    "metrics.json",
-)
 
 _REPLACE_ADVICE = Message(
     "Name another ", Option("out"), ", or pass ", Option("overwrite", True), "."
@@ -35,31 +32,40 @@ _REPLACE_ADVICE = Message(
 class RunFolder:
     """The paths of a run. Nothing is written until `start`.
 
+    Args:
+        command: "train" or "search".
+        inputs: The files that the run reads.
+
     Attributes:
         path: Where the results go.
         draft: Where they are made.
         model, checkpoint, store: The fitted model, the unfinished fit and the search's trials.
+        folds: The predictions of the finished folds.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, command: str, inputs: Sequence[Path]) -> None:
         self.path = path
         self.draft = path / "unfinished"
         self.model = self.draft / MODEL_FILE
         self.checkpoint = self.draft / "checkpoint.ckpt"
         self.store = self.draft / "trials.json"
+        self.folds = self.draft / "folds.npz"
         self._marker = self.draft / "run.json"
-        if path.exists() and not path.is_dir():
-            raise NotADirectoryError(f"{path} is a file. A run needs a folder.")
-        if not self._marker.exists() and any(self.draft.glob("[!.]*")):
+        self._result_names = RESULT_FILES[command]
+
+        if "identity" not in self._read_marker() and any(self.draft.glob("[!.]*")):
             problem = f"{self.draft} holds files that are not a run's."
             raise FileExistsError(
                 Message(problem, " Move them, or name another ", Option("out"), ".")
             )
+        own = self._own_files()
+        self._refuse_to_replace_inputs(inputs, own)
+        self._refuse_to_replace_other_files(own)
 
     @property
     def has_progress(self) -> bool:
         """Whether an unfinished run has saved any work."""
-        return any(path.exists() for path in (self.model, self.checkpoint, self.store))
+        return any(path.exists() for path in self._progress_files())
 
     @property
     def started_model(self) -> str | None:
@@ -75,21 +81,22 @@ class RunFolder:
 
     def start(self, digest: str, model_name: str, overwrite: bool) -> None:
         """Make the folder ready for a new run."""
-        finished = [name for name in _RESULT_FILES if (self.path / name).exists()]
-        if finished and not overwrite:
-            problem = f"{self.path} already holds a finished run ({finished[0]}). "
+        own = self._own_files()
+        if own and not overwrite:
+            problem = f"{self.path} already holds a finished run. "
             raise FileExistsError(Message(problem, _REPLACE_ADVICE))
         if self.has_progress and not overwrite:
             problem = f"{self.path} holds an unfinished run with other data or settings. "
             raise FileExistsError(Message(problem, _REPLACE_ADVICE))
-        if self.draft.exists():
-            shutil.rmtree(self.draft)
-        write_json(self._marker, {"identity": digest, "model": model_name})
+        self._clear_draft()
+        marker = {"identity": digest, "model": model_name, "checksums": list(own.values())}
+        write_json(self._marker, marker)
 
     def save_figure(self, name: str, figure: "Figure") -> None:
         from matplotlib import pyplot
 
-        figure.savefig(self.draft / name, dpi=150)
+        with replacing(self.draft / name) as partial:
+            figure.savefig(partial, format="png", dpi=150)
         pyplot.close(figure)
 
     def finish(self, settings: dict[str, Any], metrics: dict[str, Any]) -> None:
@@ -97,19 +104,59 @@ class RunFolder:
 
         The draft is copied and only then removed, so a run that is killed here can still resume.
         """
-        write_json(self.draft / "settings.json", settings)
+        own = self._own_files()
+        self._refuse_to_replace_other_files(own)
         write_json(self.draft / "metrics.json", metrics)
-        for name in _RESULT_FILES:
-            if (self.draft / name).exists():
-                with replacing(self.path / name) as partial:
-                    shutil.copyfile(self.draft / name, partial)
-            else:
-                (self.path / name).unlink(missing_ok=True)
-        shutil.rmtree(self.draft)
+        new = checksums(self.draft)
+        new.pop(SETTINGS_FILE, None)
+        write_json(self.draft / SETTINGS_FILE, settings | {"files": new})
+        # For a moment the folder holds files of two runs, and settings that list only one's.
+        both_runs = [*own.values(), *new.values()]
+        write_json(self._marker, self._read_marker() | {"checksums": both_runs})
+
+        # No file is replaced until all are copied, so a full disk leaves the older run whole.
+        names = [*new, SETTINGS_FILE]
+        with ExitStack() as stack:
+            for name in names:
+                shutil.copyfile(self.draft / name, stack.enter_context(replacing(self.path / name)))
+        for name in own.keys() - names:
+            (self.path / name).unlink()
+        self._clear_draft()
+        self._marker.unlink()
+        with suppress(OSError):  # the user has put files there
+            self.draft.rmdir()
+
+    def _own_files(self) -> dict[str, str]:
+        unfinished = [*self._read_marker().get("checksums", []), *checksums(self.draft).values()]
+        return own_files(self.path, unfinished)
+
+    def _refuse_to_replace_inputs(self, inputs: Sequence[Path], own: dict[str, str]) -> None:
+        results = [self.path / name for name in (*self._result_names, *own)]
+        for path in (*results, *self._draft_files()):
+            if path.exists() and any(path.samefile(source) for source in inputs):
+                problem = f"{path} is an input, and this run would replace it. Name another "
+                raise FileExistsError(Message(problem, Option("out"), "."))
+
+    def _refuse_to_replace_other_files(self, own: dict[str, str]) -> None:
+        for name in self._result_names:
+            if name not in own and (self.path / name).exists():
+                problem = (
+                    f"{self.path / name} was not written by a run, or has changed since, so it is "
+                    "never replaced. Move it, or name another "
+                )
+                raise FileExistsError(Message(problem, Option("out"), "."))
+
+    def _progress_files(self) -> list[Path]:
+        return [self.model, self.checkpoint, self.store, self.folds]
+
+    def _draft_files(self) -> list[Path]:
+        """All that a run may write in the draft, but for the marker."""
+        results = [self.draft / name for name in SEARCH_FILES]
+        return [*self._progress_files(), *results, *self.draft.glob(".*.partial")]
+
+    def _clear_draft(self) -> None:
+        for path in self._draft_files():
+            path.unlink(missing_ok=True)
 
     def _read_marker(self) -> dict[str, Any]:
-        """A damaged marker reads as empty, and so matches no run."""
-        try:
-            return dict(json.loads(self._marker.read_text(encoding="utf-8")))
-        except (ValueError, TypeError):
-            return {}
+        return read_json_object(self._marker)

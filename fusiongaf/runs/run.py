@@ -1,5 +1,6 @@
 """What `train` and `search` share: the split, the run's digest, and testing the fitted model."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,17 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusiongaf.checks import check_int, must_be
-from fusiongaf.data import Dataset, Split, hold_out
+from fusiongaf.data import Dataset, Split, encode_labels, hold_out
+from fusiongaf.data.regression import RegressionWarning, check_not_regression
 from fusiongaf.estimators.base import SeriesClassifier
 from fusiongaf.estimators.inputs import check_rate, split_fingerprint
 from fusiongaf.estimators.registry import NETWORK, find_model
 from fusiongaf.messages import Message, Option
 from fusiongaf.report.learning import plot_confusion
 from fusiongaf.report.predictions import write_predictions
-from fusiongaf.report.scores import score_predictions
+from fusiongaf.report.scores import group_names, score_tested_series
 from fusiongaf.runs.folder import RunFolder
+from fusiongaf.runs.folds import CrossValidation
 from fusiongaf.runs.source import Note, Source
-from fusiongaf.storage import fingerprint
+from fusiongaf.storage import fingerprint, replacing
 
 DEFAULT_MODEL = "ridge"
 
@@ -35,7 +38,7 @@ class RunConfig:
         out: The run's folder.
         model: A name from the list of models, or a network's. None leaves it to `choose_model`.
         model_options: Only those that were given, under their Python names.
-        test_share: The share of the series to test on, if the data has no test split.
+        test_share: The share of the series to test on, if the data has no test split. It may be 0.
         seed: Seeds the model and every held-out part.
         overwrite: Whether to replace another run in `out`.
     """
@@ -50,16 +53,48 @@ class RunConfig:
 
     def __post_init__(self) -> None:
         check_int("seed", self.seed, minimum=0)
-        if "target" in self.source.options:
-            raise ValueError(
-                Message(
-                    "the models predict classes, not numbers, so they cannot learn ",
-                    Option("target"),
-                    ". If its values are classes, pass ",
-                    Option("label", self.source.options["target"]),
-                    " in its place.",
-                )
+        if not 0 <= self.test_share < 1:
+            raise ValueError(must_be("test_share", "at least 0 and below 1", self.test_share))
+        refuse_target(self.source)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that the run reads: the data, its labels and a backbone's weights."""
+        paths = self.source.paths
+        weights = self.model_options.get("pretrained")
+        if isinstance(weights, str) and Path(weights).expanduser().exists():
+            paths.append(Path(weights).expanduser())
+        return paths
+
+
+def refuse_target(source: Source) -> None:
+    if "target" in source.options:
+        raise ValueError(
+            Message(
+                "the models predict classes, not numbers, so they cannot learn ",
+                Option("target"),
+                ". If its values are classes, pass ",
+                Option("label", source.options["target"]),
+                " in its place.",
             )
+        )
+
+
+def check_training_labels(series: Split) -> None:
+    """Judge the labels once and as a whole, before any series is held out."""
+    if series.y is None:
+        raise ValueError(
+            Message(
+                "the data has no labels. Name their column with ",
+                Option("label"),
+                ", or give a table of them with ",
+                Option("labels"),
+                ".",
+            )
+        )
+    check_not_regression(series, *encode_labels(series.y))
+    # Each fit of the command would repeat the warning.
+    warnings.simplefilter("ignore", RegressionWarning)
 
 
 def choose_model(
@@ -94,6 +129,7 @@ class Run:
 
     Attributes:
         model_name: The model to fit.
+        train, test: The series to fit on, and those to test on, if there are any.
     """
 
     def __init__(
@@ -101,8 +137,10 @@ class Run:
     ) -> None:
         self.config = config
         self.note = note
-        self.folder = RunFolder(config.out)
-        self.train, self.test = self._split(config.source.load(note))
+        self.folder = RunFolder(config.out, command_settings["command"], config.inputs)
+        dataset = config.source.load(note)
+        config.source.refuse_output_inside(config.out, dataset)
+        self.train, self.test = self._split(dataset)
         self._command_settings = command_settings
 
         series_digest = split_fingerprint(self.train)
@@ -121,46 +159,54 @@ class Run:
         common = {"model": self.model_name, "seed": self.config.seed}
         return self._command_settings | common | self.config.model_options
 
-    def _split(self, dataset: Dataset) -> tuple[Split, TestSet]:
+    def _split(self, dataset: Dataset) -> tuple[Split, TestSet | None]:
         series = dataset.train
-        if series.y is None:
-            raise ValueError(
-                Message(
-                    "the data has no labels. Name their column with ",
-                    Option("label"),
-                    ", or give a table of them with ",
-                    Option("labels"),
-                    ".",
-                )
-            )
+        check_training_labels(series)
         if dataset.test is not None:
             check_rate(dataset.test, series.interval, series.time_unit)
             return series, TestSet(dataset.test, np.arange(len(dataset.test)), "the test split")
-        if not 0 < self.config.test_share < 1:
-            raise ValueError(must_be("test_share", "above 0 and below 1", self.config.test_share))
+        if self.config.test_share == 0:
+            return series, None
         parts = hold_out(series, self.config.test_share, random_state=self.config.seed)
         description = f"{len(parts.test)} of {len(series)} series, held out {parts.method}"
         self.note(f"the data has no test split, so the model is tested on {description}.")
         return series[parts.train], TestSet(series[parts.test], parts.test, description)
 
-    def finish(self, model: SeriesClassifier, **more_metrics: Any) -> dict[str, Any]:
-        """Test the model and write the results. Returns what `metrics.json` holds."""
+    def finish(
+        self,
+        model: SeriesClassifier,
+        cross_validation: CrossValidation | None = None,
+        **more_metrics: Any,
+    ) -> dict[str, Any]:
+        """Test the model and write the results. Returns what `metrics.json` holds.
+
+        Without a test set, the scores and the predictions are those of `cross_validation`.
+        """
         summary = model.run_summary()
         for text in summary.notes:
             self.note(text)
         if summary.plot_learning_curve is not None:
             self.folder.save_figure("learning_curve.png", summary.plot_learning_curve())
 
-        metrics = {
-            **self._test(model),
-            "tested_on": self.test.description,
-            **more_metrics,
-            **summary.metrics,
-        }
+        metrics: dict[str, Any] = {"tested_on": None}
+        if self.test is not None:
+            metrics = self._test(model, self.test) | {"tested_on": self.test.description}
+            if cross_validation is not None:
+                metrics["cv"] = cross_validation.scores
+        elif cross_validation is not None:
+            classes, probabilities, scores = cross_validation
+            self._save_predictions(self.train, np.arange(len(self.train)), classes, probabilities)
+            metrics = dict(scores)
+        if "confusion" in metrics:
+            labels = [row["label"] for row in metrics["classes"]]
+            figure = plot_confusion(metrics["confusion"], labels)
+            self.folder.save_figure("confusion_matrix.png", figure)
+        metrics |= more_metrics | summary.metrics
+
         settings = {
             "data": self.config.source.location,
             "reading": self.config.source.options,
-            "tested_on": self.test.description,
+            "tested_on": metrics["tested_on"],
             **self.settings,
             **summary.settings,
             "channels": model.channels_,
@@ -169,24 +215,31 @@ class Run:
         self.folder.finish(settings, metrics)
         return metrics
 
-    def _test(self, model: SeriesClassifier) -> dict[str, Any]:
-        """Write the predictions. If the series have labels, draw and return the scores too."""
-        series = self.test.series
+    def _test(self, model: SeriesClassifier, test: TestSet) -> dict[str, Any]:
+        """Write the predictions. If the series have labels, return the scores too."""
+        series = test.series
         probabilities, member_probabilities = model.predict_with_members(series)
-        path = self.folder.draft / "predictions.csv"
-        with path.open("w", newline="", encoding="utf-8") as file:
-            write_predictions(file, series, self.test.positions, model.classes_, probabilities)
+        self._save_predictions(series, test.positions, model.classes_, probabilities)
         if series.y is None:
             return {}
 
-        scores = score_predictions(series.y, model.classes_, probabilities)
-        for name, own_probabilities in member_probabilities.items():
-            own = score_predictions(series.y, model.classes_, own_probabilities)
+        tested_groups = set(group_names(series))
+        new_groups = bool(tested_groups) and tested_groups.isdisjoint(group_names(self.train))
+        scores = score_tested_series(series, model.classes_, probabilities, new_groups=new_groups)
+        for name, votes in member_probabilities.items():
+            own = score_tested_series(series, model.classes_, votes, new_groups=new_groups)
             members = scores.setdefault("members", {})
-            members[name] = {"accuracy": own["accuracy"], "macro_f1": own["macro_f1"]}
-        labels = [row["label"] for row in scores["classes"]]
-        self.folder.save_figure("confusion_matrix.png", plot_confusion(scores["confusion"], labels))
+            members[name] = {key: own[key] for key in ("accuracy", "macro_f1", "accuracy_interval")}
         return scores
+
+    def _save_predictions(
+        self, series: Split, positions: np.ndarray, classes: np.ndarray, probabilities: np.ndarray
+    ) -> None:
+        with (
+            replacing(self.folder.draft / "predictions.csv") as partial,
+            partial.open("w", newline="", encoding="utf-8") as file,
+        ):
+            write_predictions(file, series, positions, classes, probabilities)
 
 
 def run_digest(series_digest: str, settings: dict[str, Any]) -> str:

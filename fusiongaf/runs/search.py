@@ -7,8 +7,10 @@ from fusiongaf.estimators.registry import MODELS, find_model, make_model
 from fusiongaf.estimators.search import SizeSearch
 from fusiongaf.messages import Message, Option
 from fusiongaf.report.learning import plot_search
+from fusiongaf.runs.locking import only_writer
 from fusiongaf.runs.run import Run, RunConfig, choose_model
 from fusiongaf.runs.source import Note
+from fusiongaf.storage import replacing
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,14 @@ def run_search(config: RunConfig, search_config: SearchConfig, note: Note) -> di
     """Returns the run's metrics. The search's own are under "search"."""
     model_name = choose_model(config, searched=search_config.also)
     _make_model(model_name, config)  # refuses wrong options before the data is read
-    run = Run(config, model_name, {"command": "search", **asdict(search_config)}, note)
-    note("each trial trains one model, and the best size is then trained again.")
+    with only_writer(config.out, is_folder=True):
+        run = Run(config, model_name, {"command": "search", **asdict(search_config)}, note)
+        note("each trial trains one model, and the best size is then trained again.")
+        return _search(run, search_config)
 
+
+def _search(run: Run, search_config: SearchConfig) -> dict[str, Any]:
+    config = run.config
     search = SizeSearch(
         _make_model(run.model_name, config),
         bounds=search_config.bounds,
@@ -43,7 +50,8 @@ def run_search(config: RunConfig, search_config: SearchConfig, note: Note) -> di
     )
     search.fit(run.train)
     search.save(run.folder.model)
-    search.trials_.write_csv(run.folder.draft / "trials.csv")
+    with replacing(run.folder.draft / "trials.csv") as partial:
+        partial.write_bytes(search.trials_.write_csv().encode())
     run.folder.save_figure("size_search.png", plot_search(search))
     outcome = {
         "best": search.best_params_,

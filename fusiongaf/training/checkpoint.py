@@ -1,5 +1,6 @@
 """An unfinished `fit` on disk, laid out as a Lightning checkpoint of a `FusionModule`."""
 
+import io
 import pickle
 import zipfile
 from collections.abc import Mapping
@@ -76,8 +77,11 @@ class Checkpoint:
                 "bfloat16": self.bfloat16,
             },
         }
+        # Given a file, torch reports a full disk as an obscure RuntimeError.
+        buffer = io.BytesIO()
+        torch.save(content, buffer)
         with replacing(path) as partial:
-            torch.save(content, partial)
+            partial.write_bytes(buffer.getbuffer())
 
     def is_of_run(self, train_config: TrainConfig, series: SeriesSet, total_steps: int) -> bool:
         """Whether the checkpoint was written by a run with these settings and series."""

@@ -15,6 +15,7 @@ from fusiongaf.data import motions, two_patterns
 SMALL_CNN = ("--model", "cnn", "--size", 8, "--epochs", 10, "--device", "cpu")
 # It names no model, since ridge is the default. Without pretrained weights it downloads nothing.
 SMALL_RIDGE = ("--size", 16, "--no-pretrained", "--device", "cpu")
+TINY_FOREST = ("--model", "cascade", "--forests", "extra", "--n-estimators", 5)
 RESULT_FILES = {
     "model.safetensors",
     "settings.json",

@@ -54,6 +54,7 @@ def test_the_settings_hold_what_was_given_and_what_followed(motion_run):
         ("train --model cascade --size 8", "--size does not apply to --model cascade"),
         ("train --model cascade --validation 0.1", "--validation does not apply"),
         ("train --validation 1", "--validation must be"),
+        ("train --cv 1", "--cv must be"),
         ("train --seed -1", "--seed must be"),
         ("train --network cnn", "--network is for --model ensemble"),
         ("search --model cascade", "--model cascade has no image size"),
@@ -64,9 +65,22 @@ def test_wrong_flags_are_refused_before_the_data_is_read(tmp_path, arguments, me
     assert names_in(tmp_path) == set()
 
 
-def test_a_share_that_leaves_nothing_to_test_is_refused(patterns, tmp_path):
-    error = error_of("train", patterns, "--out", tmp_path / "run", "--test-share", 0)
-    assert "--test-share must be above 0" in error
+def test_a_share_that_leaves_nothing_to_train_on_is_refused(patterns, tmp_path):
+    error = error_of("train", patterns, "--out", tmp_path / "run", "--test-share", 1)
+    assert "--test-share must be at least 0 and below 1" in error
+
+
+def test_bounds_in_the_wrong_order_are_explained(patterns, tmp_path):
+    error = error_of("search", patterns, "--out", tmp_path / "run", *SMALL_RIDGE, "--bounds", 9, 3)
+    assert error.endswith("--bounds takes the smallest size first. Pass --bounds 3 9.")
+
+
+def test_the_forests_flags_reach_the_cascade(patterns, tmp_path):
+    flags = ("--forests", "extra,rf", "--n-estimators", 3, "--class-weight", "balanced")
+    run("train", patterns, "--out", tmp_path / "run", "--model", "cascade", *flags)
+    model = load_model(tmp_path / "run/model.safetensors")
+    assert model.forests == ("extra", "rf")
+    assert model.n_estimators == 3
 
 
 def test_the_default_is_the_ridge_model_and_its_weights_are_printed(patterns, tmp_path):

@@ -93,7 +93,11 @@ class SearchSpace:
         if np.ndim(bounds) != 1 or len(bounds) != 2:
             raise ValueError(must_be("bounds", "two sizes, the smallest and the largest", bounds))
         low = check_int("bounds", bounds[0])
-        high = check_int("bounds", bounds[1], minimum=low)
+        high = check_int("bounds", bounds[1])
+        if high < low:
+            problem = " takes the smallest size first. Pass "
+            ordered = Option("bounds", (high, low))
+            raise ValueError(Message(Option("bounds", bare=True), problem, ordered, "."))
         prefix = _find_size_prefix(estimator)
 
         params = estimator.get_params()
