@@ -20,7 +20,7 @@ from fusiongaf.features.config import BLOCKS, PARTS, SAMPLE_RANGE, FeatureConfig
 from fusiongaf.features.extractor import FeatureExtractor
 from fusiongaf.features.fitting import SAMPLE_SIZE, fit_extractor
 from fusiongaf.features.precision import full_precision
-from fusiongaf.imaging.config import DEFAULTS, Norm, Strategy, Threshold
+from fusiongaf.imaging.config import DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.storage import Arrays, PathLike, Settings
 from fusiongaf.training.devices import find_device
 from fusiongaf.training.memory import check_frozen_memory
@@ -48,7 +48,9 @@ class FeatureModel(SeriesModel):
         threshold: Threshold = DEFAULTS["threshold"],
         percentage: float = DEFAULTS["percentage"],
         norm: Norm = DEFAULTS["norm"],
+        normalize: bool = DEFAULTS["normalize"],
         sample_range: tuple[float, float] = SAMPLE_RANGE,
+        resize: Resize | None = None,
         n_bins: int = DEFAULTS["n_bins"],
         strategy: Strategy = DEFAULTS["strategy"],
         n_jobs: int | None = None,
@@ -67,7 +69,9 @@ class FeatureModel(SeriesModel):
         self.threshold = threshold
         self.percentage = percentage
         self.norm = norm
+        self.normalize = normalize
         self.sample_range = sample_range
+        self.resize = resize
         self.n_bins = n_bins
         self.strategy = strategy
         self.n_jobs = n_jobs
@@ -144,7 +148,8 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         random_state: The same seed gives the same features.
         adapt_size: Give shorter series smaller images, which is faster and as accurate.
         fields: The fields in each channel's image, as in `fuse`.
-        dimension, threshold, percentage, norm, sample_range, n_bins, strategy: As in `fuse`.
+        dimension, threshold, percentage, norm, normalize, sample_range, n_bins, strategy: Likewise.
+        resize: By default "paa" for a series of over twice the size, and otherwise "bilinear".
         time_delay: By default 4, or less for series of under 48 samples.
         n_jobs: Batches of series to run at once, through joblib. By default they run one by one,
             each on all of torch's threads, unless `joblib.parallel_config` says otherwise.

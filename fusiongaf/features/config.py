@@ -35,7 +35,8 @@ class FeatureConfig:
     Attributes:
         blocks: The blocks' names, in the order of their features.
         backbone: A timm name.
-        imaging: How the image blocks call `fuse`. They choose `resize` by each series' length.
+        imaging: How the image blocks call `fuse`.
+        resize_by_length: Whether long series use "paa", whatever `imaging` says.
         n_channels: Channels in each series.
         length: The median length of the training series.
     """
@@ -43,6 +44,7 @@ class FeatureConfig:
     blocks: tuple[str, ...]
     backbone: str
     imaging: ImagingConfig
+    resize_by_length: bool
     n_channels: int
     length: int
 
@@ -57,10 +59,13 @@ class FeatureConfig:
         imaging = {**options, "size": size}
         if imaging["time_delay"] is None:
             imaging["time_delay"] = max(1, min(4, length // 12))
+        if imaging["resize"] is None:
+            imaging["resize"] = "bilinear"
         return cls(
             blocks=_check_blocks(options["blocks"]),
             backbone=options["backbone"],
             imaging=ImagingConfig.from_options(imaging),
+            resize_by_length=options["resize"] is None,
             n_channels=n_channels,
             length=length,
         )

@@ -27,11 +27,15 @@ class Images(ChannelwisePart):
     def __init__(self, config: FeatureConfig, backbone: FrozenBackbone) -> None:
         super().__init__(config, backbone.widths)
         self.size = config.size
-        self._bilinear = config.imaging
-        self._paa = config.imaging.replace(resize="paa")
+        self._imaging = config.imaging
+        self._long_imaging = config.imaging
+        if config.resize_by_length:
+            # Bilinear resizing reads two samples for each line, and would skip the rest.
+            self._long_imaging = config.imaging.replace(resize="paa")
         # Both image parts use one backbone. The extractor owns it, and saves it once.
         self._backbone = (backbone,)
-        ranges = torch.tensor([_shift_and_gain(name, config.imaging) for name in self._paa.fields])
+        fields = config.imaging.fields
+        ranges = torch.tensor([_shift_and_gain(name, config.imaging) for name in fields])
         self.register_buffer("shift", ranges[:, 0, None, None].clone())
         self.register_buffer("gain", ranges[:, 1, None, None].clone())
 
@@ -54,9 +58,8 @@ class Images(ChannelwisePart):
 
     def _images(self, lines: Tensor) -> Tensor:
         signal = self.signal(lines)
-        # Bilinear resizing reads two samples for each line of the image, and would skip the rest.
-        is_long = signal.shape[2] >= self.size + self._paa.min_length
-        imaging = self._paa if is_long else self._bilinear
+        is_long = signal.shape[2] >= self.size + self._long_imaging.min_length
+        imaging = self._long_imaging if is_long else self._imaging
         if signal.shape[2] < imaging.min_length:
             signal = interpolate(signal, imaging.min_length, mode="linear", align_corners=True)
         images = fuse(signal, **imaging.as_dict(), memory_format=torch.channels_last)

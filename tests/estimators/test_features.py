@@ -8,9 +8,10 @@ import torch
 from safetensors.torch import save_file
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fusiongaf import FusionClassifier, FusionFeatures, load_model
+from fusiongaf import FusionClassifier, FusionFeatures, FusionRidgeClassifier, load_model
 from fusiongaf.data import motions
 from fusiongaf.features import batches, fitting
+from fusiongaf.imaging.config import OPTIONS
 
 TRAIN = motions(16, 40)
 
@@ -71,7 +72,13 @@ def test_short_series_get_smaller_images_unless_told_not_to():
 
 @pytest.mark.parametrize(
     "options",
-    [{"fields": ("mtf", "gadf"), "n_bins": 3}, {"threshold": "point"}, {"time_delay": 30}],
+    [
+        {"fields": ("mtf", "gadf"), "n_bins": 3},
+        {"threshold": "point"},
+        {"time_delay": 30},
+        {"resize": "bilinear"},
+        {"normalize": False},
+    ],
     ids=str,
 )
 def test_imaging_options_reach_the_images(options):
@@ -79,6 +86,14 @@ def test_imaging_options_reach_the_images(options):
     changed = small(blocks="image", **options).fit_transform(TRAIN)
     assert np.isfinite(changed).all()
     assert np.abs(changed - default).max() > 0.01
+
+
+def test_both_estimators_take_every_imaging_option_with_the_same_defaults():
+    defaults = FusionFeatures().get_params()
+    assert OPTIONS.keys() <= defaults.keys()
+    assert FusionRidgeClassifier().get_params() == defaults | {"class_weight": None}
+    markers = {name: object() for name in defaults}
+    assert FusionRidgeClassifier(**markers).get_params() == markers | {"class_weight": None}
 
 
 def test_batches_can_go_to_joblib_workers(fitted):

@@ -1,6 +1,7 @@
 """`FusionRidgeClassifier`: what it takes, what it computes, and what it saves."""
 
 import pickle
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -156,6 +157,14 @@ def test_the_file_holds_the_backbone_and_does_not_grow_with_the_series(with_imag
         return sum(array.size for array in read_model(tmp_path / "model")[1].values())
 
     assert stored_values(8) == stored_values(40)
+
+
+def test_a_stored_model_with_every_block_still_predicts():
+    """The file is never written again, so a change to how any feature is computed shows here."""
+    model = load_model(Path(__file__).with_name("ridge.safetensors"))
+    assert min(model.block_weights_.values()) > 0
+    probabilities = model.predict_proba(two_patterns(4, 40, seed=1))[:, 0]
+    np.testing.assert_allclose(probabilities, [0.7476, 0.4978, 0.2301, 0.3838], atol=2e-3)
 
 
 def test_a_model_fitted_in_bfloat16_gives_the_same_answers_without_it(monkeypatch):

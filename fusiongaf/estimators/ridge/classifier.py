@@ -18,7 +18,7 @@ from fusiongaf.estimators.ridge.head import fit_head
 from fusiongaf.estimators.ridge.occlusion import occlusion_shares
 from fusiongaf.features.config import BLOCKS, PARTS, SAMPLE_RANGE
 from fusiongaf.features.precision import full_precision
-from fusiongaf.imaging.config import DEFAULTS, Norm, Strategy, Threshold
+from fusiongaf.imaging.config import DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
 
 # bfloat16 is kept for predictions only if it would move no probability by more than about this.
@@ -43,8 +43,8 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
         size: The side of the images in pixels, for series of 512 samples or more.
         class_weight: "balanced", or a dict from label to weight. It multiplies each class's odds.
         backbone, blocks, pretrained, device, random_state, adapt_size: As in `FusionFeatures`.
-        fields, dimension, time_delay, threshold, percentage, norm, sample_range: Likewise.
-        n_bins, strategy, n_jobs, verbose: Likewise.
+        fields, dimension, time_delay, threshold, percentage, norm, normalize: Likewise.
+        sample_range, resize, n_bins, strategy, n_jobs, verbose: Likewise.
 
     Attributes:
         block_weights_: Each block's weight, by its name. They sum to 1. A block with a weight of 0
@@ -85,7 +85,9 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
         threshold: Threshold = DEFAULTS["threshold"],
         percentage: float = DEFAULTS["percentage"],
         norm: Norm = DEFAULTS["norm"],
+        normalize: bool = DEFAULTS["normalize"],
         sample_range: tuple[float, float] = SAMPLE_RANGE,
+        resize: Resize | None = None,
         n_bins: int = DEFAULTS["n_bins"],
         strategy: Strategy = DEFAULTS["strategy"],
         n_jobs: int | None = None,
@@ -105,7 +107,9 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
             threshold=threshold,
             percentage=percentage,
             norm=norm,
+            normalize=normalize,
             sample_range=sample_range,
+            resize=resize,
             n_bins=n_bins,
             strategy=strategy,
             n_jobs=n_jobs,
