@@ -55,6 +55,8 @@ SECTIONS = {
         "estimators.base.SeriesModel",
         "estimators.base.SeriesClassifier",
         "estimators.base.RunSummary",
+        "estimators.unfamiliar.DataCheck",
+        "UnfamiliarDataWarning",
         "estimators.registry.ModelEntry",
         "estimators.registry.make_model",
     ],
@@ -89,6 +91,15 @@ def format_signature(name: str, function: Any) -> str:
         if parameter.name != "self"
     ]
     return f"{name}{inspect.Signature(parameters)}"
+
+
+def wrapped_signature(name: str, target: Any) -> str:
+    return textwrap.fill(
+        format_signature(f"fusiongaf.{name}", target),
+        width=110,
+        subsequent_indent="    ",
+        break_on_hyphens=False,
+    )
 
 
 def format_docstring(docstring: str) -> str:
@@ -128,14 +139,9 @@ def render_member(cls: type, name: str, docstring: str) -> str:
 def render_entry(name: str) -> Iterator[str]:
     """The paragraphs for one function or class."""
     target = pkgutil.resolve_name(f"fusiongaf.{name}")
-    signature = textwrap.fill(
-        format_signature(f"fusiongaf.{name}", target),
-        width=110,
-        subsequent_indent="    ",
-        break_on_hyphens=False,
-    )
     yield f"### {short_name(name)}"
-    yield f"```text\n{signature}\n```"
+    if not (inspect.isclass(target) and issubclass(target, Warning)):
+        yield f"```text\n{wrapped_signature(name, target)}\n```"
     yield format_docstring(target.__doc__)
 
     members = documented_members(target) if inspect.isclass(target) else {}

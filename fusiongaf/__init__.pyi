@@ -15,6 +15,7 @@ from .estimators.ridge.classifier import FusionRidgeClassifier as FusionRidgeCla
 from .estimators.saving import load_model as load_model
 from .estimators.search import SizeSearch as SizeSearch
 from .estimators.transformer import FusionTransformer as FusionTransformer
+from .estimators.unfamiliar import UnfamiliarDataWarning as UnfamiliarDataWarning
 from .imaging import Fusion as Fusion
 from .imaging import cross_recurrence_plot as cross_recurrence_plot
 from .imaging import fuse as fuse

@@ -25,6 +25,9 @@ PerRow = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace the file --out. An input is never replaced.")
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Also label series that are unlike the training data.")
+]
 
 
 @with_reading_flags
@@ -36,11 +39,13 @@ def predict(
     per_row: PerRow = False,
     split: SplitName = "test",
     overwrite: Overwrite = False,
+    force: Force = False,
 ) -> None:
     """Label DATA with a trained model.
 
     It writes CSV, with a line for each series or window. DATA is read as the training data was,
-    unless flags say otherwise.
+    unless flags say otherwise. A series with a channel that is dead, stuck or far outside the
+    training range gets no label, and the column `reason` says why.
     """
     from fusiongaf.runs.predict import PredictConfig, run_prediction
     from fusiongaf.runs.source import Source
@@ -52,5 +57,6 @@ def predict(
         per_row=per_row,
         out=out,
         overwrite=overwrite,
+        force=force,
     )
     run_prediction(config, note)

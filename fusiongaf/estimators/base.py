@@ -1,9 +1,10 @@
 """What every model shares: its inputs, its checks at predict time, its run summary and `save`."""
 
 import inspect
+import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,15 @@ from fusiongaf.estimators.inputs import (
     require_labels,
 )
 from fusiongaf.estimators.registry import ModelEntry, entry_for_class
+from fusiongaf.estimators.unfamiliar import (
+    ChannelSummary,
+    DataCheck,
+    UnfamiliarDataWarning,
+    check_data,
+    fill_blank_channels,
+    is_check_skipped,
+    without_long_gaps,
+)
 from fusiongaf.messages import Message, Option
 from fusiongaf.storage import Arrays, PathLike, Settings, write_model
 
@@ -59,6 +69,8 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
         load_options_: The options of `load` that read new data as the training data was read.
         interval_: The mean time between the training recording's rows, or None.
         n_features_in_: Time steps in the training array.
+        channel_summary_: A few statistics of each training channel, which `check_data` compares
+            new series with. It is None for a model from a file that has none.
     """
 
     channels_: list[str]
@@ -66,6 +78,10 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
     load_options_: dict[str, Any]
     interval_: float | None
     n_features_in_: int
+    channel_summary_: ChannelSummary | None
+
+    # A model whose job is to judge unusual series sets this to False.
+    _checks_new_data: ClassVar[bool] = True
 
     # The fitted attributes that the base class sets, saves and restores.
     _shared_attributes: ClassVar[tuple[str, ...]] = (
@@ -95,6 +111,10 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
     def _encode_targets(self, split: Split) -> Any:
         """Check the labels or targets, and return them as `_fit` takes them."""
         return split.y
+
+    def _select_training_series(self, split: Split) -> Split:
+        """The series to learn from. A transformer needs them all, to give a row for each."""
+        return split
 
     def _saved_params(self) -> Settings:
         """The arguments of `__init__`, as the model file holds them.
@@ -137,6 +157,13 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
         """Learn from `X`: (N, n), (N, d, n), a list of series, frames, or a Split."""
         return self._fit_checked(as_split(X, y))
 
+    def check_data(self, X: Any) -> DataCheck:
+        """Find the series with a channel that is dead, stuck, or far outside the training range.
+
+        Predicting runs the same check, and raises an `UnfamiliarDataWarning` if it finds any.
+        """
+        return self._find_unfamiliar(self._match_input(X))
+
     def save(self, path: PathLike) -> None:
         """Write one safetensors file, which `fusiongaf.load_model` reads."""
         settings, arrays = self._pack()
@@ -144,6 +171,7 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
 
     def _fit_checked(self, split: Split, **options: Any) -> Self:
         """Check the series and call `_fit` with `options`. A failed fit changes nothing."""
+        split = self._select_training_series(split)
         lengths = np.concatenate([series.lengths for series in prepared_chunks(split)])
         state_before = dict(vars(self))
         try:
@@ -153,6 +181,7 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
             self.lengths_ = (int(lengths.min()), int(lengths.max()))
             self.interval_ = split.interval
             self.load_options_ = split.load_options
+            self.channel_summary_ = ChannelSummary.of(split)
             self._fit(split, targets, **options)
         except BaseException:
             self.__dict__ = state_before
@@ -160,23 +189,42 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
         return self
 
     def _check_input(self, X: Any, y: Any = None) -> Split:
+        """New series, ready for `prepared_chunks`. It warns of unfamiliar ones, so call it once."""
+        split = self._match_input(X, y)
+        if not is_check_skipped():
+            message = self._find_unfamiliar(split).message
+            if message:
+                advice = (
+                    " The results for these series cannot be trusted; check_data(X) lists them."
+                )
+                warnings.warn(message + advice, UnfamiliarDataWarning, stacklevel=3)
+        if self.channel_summary_ is None:
+            return split
+        return fill_blank_channels(split, self.channel_summary_.mean)
+
+    def _find_unfamiliar(self, split: Split) -> DataCheck:
+        return check_data(split, self.channel_summary_ if self._checks_new_data else None)
+
+    def _match_input(self, X: Any, y: Any = None) -> Split:
         """New series with their channels in the model's order, or an error on how they differ."""
         check_is_fitted(self)
         split = as_new_split(X, self.channels_, self.load_options_, y)
         check_rate(split, self.interval_, self.load_options_.get("roles", {}).get("interval_unit"))
-        axes = 0 if isinstance(X, Split) else len(getattr(X, "shape", ()))
-        if split.windows or axes == 3:
-            self._check_window(split)
-        if axes == 2 and split.roles.get("layout") != "log":
+        self._check_window(split)
+        is_table = not isinstance(X, Split) and len(getattr(X, "shape", ())) == 2
+        if is_table and split.roles.get("layout") != "log":
             self._check_table_width(split)
         return split
 
     def _check_window(self, split: Split) -> None:
         length = split.shape[2]
         window = self.load_options_.get("window", length)
-        if window != length and not self._takes_other_windows(length):
-            facts = f"the model takes windows of {window} steps, got {length}. Load them with "
-            raise ValueError(Message(facts, Option("window", window), "."))
+        if window == length or self._takes_other_windows(length):
+            return
+        facts = f"the model takes windows of {window} steps, got {length}. "
+        if split.windows:
+            raise ValueError(Message(facts, "Load them with ", Option("window", window), "."))
+        raise ValueError(f"{facts}Cut the recording into windows of {window}, with time last.")
 
     def _check_table_width(self, split: Split) -> None:
         """A table of another width is most often transposed, or still holds its labels."""
@@ -210,6 +258,8 @@ class SeriesModel(BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         settings = self._pack_params()
         settings["shared"] = {name: getattr(self, name) for name in self._shared_attributes}
+        if self.channel_summary_ is not None:
+            settings["channel_summary"] = asdict(self.channel_summary_)
         settings["fitted"], arrays = self._export()
         return settings, arrays
 
@@ -261,7 +311,7 @@ class SeriesClassifier(ClassifierMixin, SeriesModel):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy. A Split brings its own labels."""
-        split = require_labels(self._check_input(X, y))
+        split = require_labels(self._match_input(X, y))
         predicted = self.predict(split)
         labels = np.asarray(split.y)
         if isinstance(labels[0], str) != isinstance(predicted[0], str):
@@ -269,6 +319,9 @@ class SeriesClassifier(ClassifierMixin, SeriesModel):
                 f"labels such as {labels[0]!r} cannot match classes such as {predicted[0]!r}."
             )
         return float(np.average(predicted == labels, weights=sample_weight))
+
+    def _select_training_series(self, split: Split) -> Split:
+        return without_long_gaps(split)
 
     def _encode_targets(self, split: Split) -> np.ndarray:
         classes, codes = encode_labels(split.y)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fusiongaf.estimators.inputs import upgrade_load_options
 from fusiongaf.estimators.registry import entry_for_class_name
+from fusiongaf.estimators.unfamiliar import ChannelSummary
 from fusiongaf.storage import Arrays, PathLike, Settings, read_model
 
 _UPGRADE = "which must come from a newer fusiongaf. Upgrade fusiongaf."
@@ -26,6 +27,8 @@ def unpack(settings: Settings, arrays: Arrays) -> Any:
     for name in model._shared_attributes:
         setattr(model, name, settings["shared"].get(name))
     model.load_options_ = upgrade_load_options(model.load_options_ or {}, model.channels_)
+    summary = settings.get("channel_summary")
+    model.channel_summary_ = None if summary is None else ChannelSummary(**summary)
     model._restore(settings["fitted"], arrays)
     return model
 

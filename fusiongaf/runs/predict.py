@@ -12,9 +12,11 @@ import numpy as np
 from fusiongaf.data import Split, source_rows
 from fusiongaf.estimators.inputs import load_for_model
 from fusiongaf.estimators.saving import load_model
+from fusiongaf.estimators.unfamiliar import DataCheck, skip_data_check
 from fusiongaf.messages import Message, Option
-from fusiongaf.report.predictions import write_labelled_rows, write_predictions
+from fusiongaf.report.predictions import most_probable, write_labelled_rows, write_predictions
 from fusiongaf.runs.folder import MODEL_FILE
+from fusiongaf.runs.locking import only_writer
 from fusiongaf.runs.source import Note, Source, report_reading
 from fusiongaf.storage import replacing
 
@@ -33,6 +35,7 @@ class PredictConfig:
         per_row: Whether to write the source's own rows, in place of a line for each series.
         out: The CSV file. None is standard output.
         overwrite: Whether `out` may be replaced.
+        force: Whether series that are unlike the training data get a label too.
     """
 
     model: Path
@@ -41,6 +44,7 @@ class PredictConfig:
     per_row: bool = False
     out: Path | None = None
     overwrite: bool = False
+    force: bool = False
 
     @property
     def model_file(self) -> Path:
@@ -49,8 +53,17 @@ class PredictConfig:
 
 def run_prediction(config: PredictConfig, note: Note) -> None:
     """Label the data, and write the labels as CSV."""
-    if config.out is not None:
-        _check_output(config.out.expanduser(), config)
+    if config.out is None:
+        _label(config, note)
+        return
+    out = config.out.expanduser()
+    _check_output(out, config)
+    with only_writer(out):
+        _check_replacing(out, config.overwrite)
+        _label(config, note)
+
+
+def _label(config: PredictConfig, note: Note) -> None:
     source = config.source
     model: Any = load_model(config.model_file)
     dataset = load_for_model(model, source.location, **source.options)
@@ -58,22 +71,48 @@ def run_prediction(config: PredictConfig, note: Note) -> None:
     if dataset.test is not None:
         note(f"labelling the {config.split} split.")
     report_reading([series], note)
+    check = model.check_data(series)
     _check_length(series, model.lengths_, note)
     # A source that has no rows is refused here, before the slow part.
     rows = source_rows(source.location, series) if config.per_row else None
 
-    probabilities = model.predict_proba(series)
-    labels = model.classes_[probabilities.argmax(axis=1)]
+    _report_unfamiliar(check, config.force, note)
+    gets_label = ~check.unfamiliar | config.force
+    probabilities = _predict(model, series, gets_label)
+    labels = most_probable(model.classes_, probabilities)
     with _open_output(config.out) as file:
         if rows is None:
-            write_predictions(file, series, np.arange(len(series)), model.classes_, probabilities)
+            positions = np.arange(len(series))
+            write_predictions(
+                file, series, positions, model.classes_, probabilities, reasons=check.reasons
+            )
         else:
-            write_labelled_rows(file, rows, series, labels)
-    if series.y is not None:
-        matches = labels.astype(object) == series.y.astype(object)
+            write_labelled_rows(file, rows, series, labels, check.reasons)
+    if series.y is not None and gets_label.any():
+        matches = (labels == series.y.astype(object))[gets_label]
         note(f"{matches.sum()} of {len(matches)} labels match the data's own.")
     if config.out is not None:
         note(f"wrote the labels to {config.out}.")
+
+
+def _predict(model: Any, series: Split, gets_label: np.ndarray) -> np.ndarray:
+    """The probabilities, with a row of NaN for each series that gets no label."""
+    probabilities = np.full((len(series), len(model.classes_)), np.nan)
+    if gets_label.any():
+        chosen = series if gets_label.all() else series[gets_label]
+        with skip_data_check():
+            probabilities[gets_label] = model.predict_proba(chosen)
+    return probabilities
+
+
+def _report_unfamiliar(check: DataCheck, force: bool, note: Note) -> None:
+    if not check.unfamiliar.any():
+        return
+    if force:
+        note(f"{check.message} Their labels cannot be trusted.")
+    else:
+        advice = " They get no label. To label them anyway, pass "
+        note(Message(check.message, advice, Option("force", True), "."))
 
 
 def _check_output(out: Path, config: PredictConfig) -> None:
@@ -91,11 +130,12 @@ def _check_output(out: Path, config: PredictConfig) -> None:
         raise ValueError(Message("the labels are written as CSV. ", another, ", ending in .csv."))
     if out.exists() and not out.is_file():
         raise FileExistsError(Message(f"{out} is not a plain file. ", another, "."))
-    if out.exists() and out.stat().st_size > 0 and not config.overwrite:
-        overwrite = Option("overwrite", True)
-        raise FileExistsError(
-            Message(f"{out} already exists. ", another, ", or pass ", overwrite, ".")
-        )
+
+
+def _check_replacing(out: Path, overwrite: bool) -> None:
+    if out.exists() and out.stat().st_size > 0 and not overwrite:
+        advice = Message("Name another ", Option("out"), ", or pass ", Option("overwrite", True))
+        raise FileExistsError(Message(f"{out} already exists. ", advice, "."))
 
 
 @contextmanager

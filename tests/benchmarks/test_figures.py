@@ -26,4 +26,5 @@ def test_the_sweep_has_timed_every_public_name_and_command():
     commands = [f"fusiongaf {command.callback.__name__}" for command in app.registered_commands]
     packages = {module.name for module in pkgutil.iter_modules(fusiongaf.__path__) if module.ispkg}
     names = [name for name in fusiongaf.__all__ if name not in packages]
-    assert [name for name in (*names, *commands) if name not in timed] == ["Dataset"]
+    untimed = {name for name in (*names, *commands) if name not in timed}
+    assert untimed == {"Dataset", "UnfamiliarDataWarning"}

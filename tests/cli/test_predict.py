@@ -5,6 +5,7 @@ import pytest
 
 from fusiongaf import load_model
 from fusiongaf.data import motions, two_patterns
+from fusiongaf.runs.locking import only_writer
 from tests.cli.helpers import (
     SMALL_CNN,
     SMALL_RIDGE,
@@ -155,6 +156,7 @@ def test_per_row_gives_the_user_s_own_rows_in_their_own_order(speed_run, tmp_pat
 
     rows = read_csv(tmp_path / "out.csv")
     labels = [row.pop("predicted_label") for row in rows]
+    assert [row.pop("reason") for row in rows] == [""] * 85
     # The five newest rows lie in no whole window.
     assert labels == [""] * 5 + ["fast"] * 40 + ["slow"] * 40
     expected = read_csv(log)
@@ -164,10 +166,78 @@ def test_per_row_gives_the_user_s_own_rows_in_their_own_order(speed_run, tmp_pat
 
 
 def test_per_row_keeps_a_column_that_has_the_label_s_name(speed_run, tmp_path):
-    columns = speed_columns(20) | {"predicted_label": ["earlier"] * 20}
+    columns = speed_columns(20) | {"predicted_label": ["earlier"] * 20, "reason": ["mine"] * 20}
     first, *_ = predict(speed_run, write_csv(tmp_path / "new.csv", columns), "--per-row")
     assert first["predicted_label"] == "earlier"
     assert first["new_predicted_label"] == "slow"
+    assert first["reason"] == "mine"
+    assert first["new_reason"] == ""
+
+
+def write_speeds(path, readings, rows=slice(None)):
+    """400 rows, in which `readings` turns each of `rows` into another cell."""
+    columns = speed_columns(400)
+    columns["x"][rows] = [readings(float(value)) for value in columns["x"][rows]]
+    return write_csv(path, columns)
+
+
+def test_a_code_for_no_reading_is_a_gap(speed_run, tmp_path):
+    log = write_speeds(tmp_path / "new.csv", lambda value: -9999, slice(7, None, 20))
+    rows = predict(speed_run, log)
+    assert pick(rows, "label", "reason") == [[row["true_label"], ""] for row in rows]
+
+
+def test_other_units_get_no_label_and_the_factor(speed_run, tmp_path):
+    result = run("predict", speed_run, write_speeds(tmp_path / "new.csv", lambda g: 9.81 * g))
+    reason = "x: about 9.8 times as large as in training"
+    rows = parse_csv(result.stdout)
+    assert pick(rows, "label", "p_fast", "p_slow", "reason") == [["", "", "", reason]] * 20
+    assert result.stderr.count(reason) == 1
+    assert "pass --force" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("cell", "reason"), [(0, "x: stuck at 0"), ("", "x: a long gap with no readings")]
+)
+def test_a_sensor_that_fails_for_good_gets_no_label_from_then_on(speed_run, tmp_path, cell, reason):
+    log = write_speeds(tmp_path / "new.csv", lambda value: cell, slice(200, None))
+    labels = ["slow", "slow", "fast", "fast"] * 2 + ["slow", "slow"]
+    expected = [[label, ""] for label in labels] + [["", reason]] * 10
+
+    result = run("predict", speed_run, log)
+    assert pick(parse_csv(result.stdout), "label", "reason") == expected
+    assert "10 of 10 labels match" in result.stderr
+    assert "interpolated" not in result.stderr
+
+    rows = predict(speed_run, log, "--per-row")
+    assert pick(rows, "predicted_label", "reason") == [pair for pair in expected for _ in range(20)]
+
+    forced = predict(speed_run, log, "--force")
+    assert all(row["label"] and row["p_fast"] for row in forced)
+    assert [row["reason"] for row in forced] == [pair[1] for pair in expected]
+
+
+def test_a_sensor_with_no_reading_for_a_whole_subject_is_named(motion_run, tmp_path):
+    rows = read_csv(write_motions(tmp_path / "new.csv"))
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    columns["y"][:256] = [""] * 256
+    log = write_csv(tmp_path / "new.csv", columns)
+    expected = ["y: a long gap with no readings"] * 15 + [""] * 105
+    assert [row["reason"] for row in predict(motion_run.folder, log)] == expected
+    assert all(row["label"] for row in predict(motion_run.folder, log, "--force"))
+
+
+@pytest.mark.parametrize("seconds", [1000, 86_400, 10**6])
+def test_dated_rows_at_another_rate_are_refused(speed_run, tmp_path, seconds):
+    times = np.datetime64("2024-03-01T12:00:00") + seconds * np.arange(40).astype("timedelta64[s]")
+    log = write_csv(tmp_path / "new.csv", speed_columns(40) | {"time": times.astype(str)})
+    assert "apart in time" in error_of("predict", speed_run, log, "--force")
+
+
+def test_an_array_of_shorter_windows_is_refused(motion_run, tmp_path):
+    np.save(tmp_path / "cut.npy", motions(4, 20).X)
+    error = error_of("predict", motion_run.folder, tmp_path / "cut.npy")
+    assert "windows of 32 steps, got 20" in error
 
 
 def test_out_never_replaces_an_input(speed_run, tmp_path):
@@ -183,6 +253,14 @@ def test_out_never_replaces_an_input(speed_run, tmp_path):
     ]:
         assert "another --out" in error_of("predict", speed_run, data, "--out", out, "--overwrite")
     assert log.read_bytes() == before
+
+
+def test_a_second_command_with_the_same_out_is_refused(speed_run, tmp_path):
+    log = write_csv(tmp_path / "new.csv", speed_columns(40))
+    out = tmp_path / "out.csv"
+    with only_writer(out):
+        assert "another command" in error_of("predict", speed_run, log, "--out", out)
+    assert not out.exists()
 
 
 def test_out_replaces_another_file_only_when_asked(speed_run, tmp_path):

@@ -14,6 +14,7 @@ from fusiongaf.data import Split
 from fusiongaf.estimators.foreign import find_params
 from fusiongaf.estimators.search.scoring import Fold, Scorer, log_loss
 from fusiongaf.estimators.search.space import Point, SearchSpace, Trial
+from fusiongaf.estimators.unfamiliar import skip_data_check
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Objective:
             params |= dict.fromkeys(self.free_device_params, device)
         start_time = time.perf_counter()
         try:
-            results = [self._score_fold(params, train, test) for train, test in self.folds]
+            with skip_data_check():
+                results = [self._score_fold(params, train, test) for train, test in self.folds]
         except OSError:
             raise  # Missing weights or a full disk would fail every trial, so the search ends.
         except Exception as error:

@@ -1,0 +1,1 @@
+"""The check of new data: its false alarms, the faults that it finds, and its cost."""
