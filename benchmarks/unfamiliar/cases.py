@@ -38,7 +38,7 @@ def load_cases() -> Iterator[Case]:
     for archive in ("ucr", "uea"):
         for path in sorted((folder / archive).glob("*.zip")):
             dataset = fusiongaf.load(path)
-            yield Case(archive.upper(), path.stem, dataset.train, dataset.test)
+            yield Case(archive.upper(), path.stem, dataset.train, dataset.splits["test"])
     yield load_har()
 
     log = fusiongaf.load(folder / "Occupancy_Estimation.csv", window=30, step=5).train
@@ -46,7 +46,7 @@ def load_cases() -> Iterator[Case]:
     # The five windows after the cut share rows with the last training window.
     yield Case("Room Occupancy", "Room Occupancy", log[:cut], log[cut + 5 :])
     bearings = fusiongaf.load(folder / "cwru", window=2048)
-    yield Case("CWRU", "CWRU", bearings.train, bearings.test)
+    yield Case("CWRU", "CWRU", bearings.train, bearings.splits["test"])
 
 
 def _stick_at_zero(channel: np.ndarray, std: float) -> np.ndarray:

@@ -134,7 +134,8 @@ def test_a_stuck_sensor_is_named_with_its_value():
 def test_an_on_off_sensor_may_rest_but_not_at_a_far_value():
     switch = np.zeros((10, 1, 40))
     switch[:, 0, 10] = 1
-    assert reasons(Split(switch), Split(np.repeat([[[0.0, 1]]], 20, axis=2))) == [""]
+    half_on = np.tile(np.repeat([0.0, 1], 20), (30, 1, 1))
+    assert set(reasons(Split(switch), Split(half_on))) == {""}
     resting = np.array([0.0, 1, 255])[:, None, None] * np.ones(40)
     assert reasons(Split(switch), Split(resting)) == ["", "", "channel_0: stuck at 255"]
 

@@ -63,7 +63,7 @@ def check_data(split: Split, summary: ChannelSummary | None) -> DataCheck:
     if statistics.has_nan:
         long_gaps = find_long_gaps(split, summary.spacing)
     causes = find_causes(statistics, summary, long_gaps)
-    unfamiliar = causes.any(axis=1)
+    unfamiliar = np.count_nonzero(causes, axis=1) > 0
     if not unfamiliar.any():
         return DataCheck(unfamiliar, reasons)
 

@@ -57,8 +57,7 @@ def without_long_gaps(split: Split) -> Split:
     keep = ~found.any(axis=1)
     if keep.all():
         return split
-    is_affected = found.any(axis=0)
-    affected = [name for name, flag in zip(split.channels, is_affected, strict=True) if flag]
+    affected = [split.channels[at] for at in np.flatnonzero(found.any(axis=0))]
     facts = f"{np.count_nonzero(~keep)} of {len(split)} training series have a long gap in "
     facts += listed(affected)
 

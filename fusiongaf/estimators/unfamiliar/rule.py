@@ -67,7 +67,7 @@ def find_causes(
     lowest_mean, highest_mean = summary.mean_range
     lowest_std, highest_std = summary.std_range
     width = highest_mean - lowest_mean
-    may_rest = (summary.flat_share >= _STUCK_SHARE) & ~_is_standardised(summary)
+    may_rest = _may_rest(summary)
     # An on/off sensor may stay on for longer than in training. Half of the time gives span / 2.
     highest_std = np.where(may_rest, summary.span / 2, highest_std)
     # A channel that never changed has only its value to judge by. If that is 0, it has nothing.
@@ -95,6 +95,11 @@ def find_causes(
     causes[is_stuck] = Cause.STUCK
     causes[long_gaps] = Cause.GAP
     return causes
+
+
+def _may_rest(summary: ChannelSummary) -> np.ndarray:
+    """A mask (d,) of the channels, such as on/off sensors, in which a flat series is ordinary."""
+    return (summary.flat_share >= _STUCK_SHARE) & ~_is_standardised(summary)
 
 
 def _is_standardised(summary: ChannelSummary) -> np.ndarray:
@@ -126,6 +131,7 @@ def _find_other_units(
     is_far = (factors > margins.large) | (factors * margins.small < 1)
     is_far &= (summary.rms > 0) & (factors > 0)
 
+    may_rest = _may_rest(summary)
     found = np.zeros(len(factors), bool)
     for channel in np.flatnonzero(is_far):
         rows = is_working[:, channel]
@@ -133,6 +139,8 @@ def _find_other_units(
         lowest, highest = np.column_stack(
             [summary.rms_range[:, channel], summary.std_range[:, channel]]
         )
+        if may_rest[channel]:
+            highest = np.maximum(highest, summary.span[channel])
         before = _share_outside(sizes, lowest, highest)
         after = _share_outside(sizes / factors[channel], lowest, highest)
         found[channel] = before >= _OUTSIDE_BEFORE and after <= _OUTSIDE_AFTER
