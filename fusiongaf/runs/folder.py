@@ -75,6 +75,11 @@ class RunFolder:
         # Version 0.1.0 did not store the name, and its default was this one.
         return str(self._read_marker().get("model", "auto"))
 
+    @property
+    def is_from_first_release(self) -> bool:
+        """Whether version 0.1.0 began the unfinished run."""
+        return self.has_progress and "model" not in self._read_marker()
+
     def can_resume(self, digest: str) -> bool:
         """Whether the saved work comes from a run with this digest of data and settings."""
         return self.has_progress and self._read_marker().get("identity") == digest

@@ -9,6 +9,7 @@ import numpy as np
 
 from fusiongaf.data import Folds, Split, encode_labels
 from fusiongaf.estimators.base import SeriesClassifier
+from fusiongaf.estimators.unfamiliar import skip_data_check
 from fusiongaf.report.scores import group_names, score_predictions, score_tested_series
 from fusiongaf.runs.source import Note
 from fusiongaf.storage import replacing
@@ -44,7 +45,8 @@ def cross_validate(
             model = fit(split[train])
             # A rare class may be missing from the fold's training series.
             _, columns = encode_labels(model.classes_, classes)
-            probabilities[np.ix_(test, columns)] = model.predict_proba(split[test])
+            with skip_data_check():
+                probabilities[np.ix_(test, columns)] = model.predict_proba(split[test])
             if progress_file is not None:
                 with replacing(progress_file) as partial, partial.open("wb") as file:
                     np.savez(file, probabilities=probabilities, n_finished=number)

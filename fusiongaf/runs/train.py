@@ -67,6 +67,8 @@ def _make_model(name: str, config: RunConfig, validation: float) -> Any:
 
 def _fit(run: Run, validation: float, train: Split) -> Any:
     model = _make_model(run.model_name, run.config, validation)
+    if run.model_name == "ensemble" and run.folder.is_from_first_release:
+        model.set_params(ridge=False)  # that version's ensemble had no such member
     fit_options: dict[str, Any] = {}
     if validation:
         parts = hold_out(train, validation, random_state=run.config.seed)

@@ -16,7 +16,7 @@ from unittest import mock
 import pytest
 import torch
 
-from fusiongaf import FusionClassifier, load_model
+from fusiongaf import EnsembleClassifier, FusionClassifier, load_model
 from fusiongaf.runs.folder import RunFolder
 from fusiongaf.runs.run import Run
 from tests.cli.helpers import (
@@ -97,6 +97,20 @@ def test_the_digest_of_a_command_is_the_released_one(released, command):
     assert "resuming" in notes
     # A command that named no model began with the released default.
     assert "--model" in command or "using --model auto" in notes
+
+
+def test_a_released_ensemble_resumes_with_the_members_that_it_had(released):
+    command = ("train", "log.csv", "--window", 16, "--model", "ensemble", "--out", "run")
+    marker = released / "run/unfinished/run.json"
+    stop = mock.patch.object(
+        EnsembleClassifier, "_fit", autospec=True, side_effect=KeyboardInterrupt
+    )
+    with stop as fit:
+        invoke(*command)
+        marker.write_text(f'{{"identity": "{read_json(marker)["identity"]}"}}')
+        marker.with_name("checkpoint.ckpt").touch()
+        invoke(*command)
+    assert [call.args[0].ridge for call in fit.call_args_list] == [True, False]
 
 
 def test_a_run_resumes_as_the_model_that_it_began_with(tmp_path):

@@ -106,6 +106,14 @@ def make_search(estimator=None, **options):
     return SizeSearch(estimator, trials=3, random_state=0, verbose=False).set_params(**options)
 
 
+def test_a_long_search_warns_after_its_first_trial():
+    with (
+        mock.patch("fusiongaf.estimators.search.estimator._LONG_SEARCH_SECONDS", -1),
+        pytest.warns(UserWarning, match="the other 1 trials add up to"),
+    ):
+        make_search(trials=2).fit(X, Y)
+
+
 # Finding the best size
 
 

@@ -1,6 +1,7 @@
 """`SizeSearch`: Bayesian optimisation of the image size, with the conventions of `GridSearchCV`."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -31,10 +32,12 @@ from fusiongaf.estimators.search.significance import Significance, significance_
 from fusiongaf.estimators.search.space import Point, SearchSpace, Trial
 from fusiongaf.estimators.search.store import TrialStore
 from fusiongaf.estimators.search.tables import as_cv_results, as_table
+from fusiongaf.messages import Message, Option
 from fusiongaf.storage import PathLike
 
 _TRIALS_FOR_ONE_CHANNEL = 30
 _TRIALS_FOR_SEVERAL_CHANNELS = 10
+_LONG_SEARCH_SECONDS = 600
 
 
 def _best_estimator_has(method: str) -> Callable[["SizeSearch"], bool]:
@@ -207,6 +210,8 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
                 status = f"best {metric} {best.score:.3f} at size {best.point['size']}"
                 bar.set_postfix_str(status, refresh=False)
                 bar.update()
+                if len(store.trials) == n_stored + 1:
+                    _warn_if_long(trial.seconds, n_remaining=total - len(store.trials))
         if all(trial.error for trial in store.trials):
             if store.path:
                 store.path.unlink()  # It holds no score, and would block the next attempt.
@@ -317,3 +322,18 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
             input_tags=inner.input_tags,
             target_tags=inner.target_tags,
         )
+
+
+def _warn_if_long(trial_seconds: float, n_remaining: int) -> None:
+    seconds = trial_seconds * n_remaining
+    if seconds > _LONG_SEARCH_SECONDS:
+        message = Message(
+            f"at this pace, the other {n_remaining} trials add up to about {seconds / 60:,.0f} "
+            "minutes. Quicker choices: fewer ",
+            Option("trials"),
+            ", smaller ",
+            Option("bounds"),
+            ", or a quicker model.",
+            kind="long-fit",
+        )
+        warnings.warn(message, stacklevel=4)
