@@ -19,6 +19,7 @@ INFINITE = "a value is infinite. Leave it blank if it is missing."
 
 # "None", "NA" and "-" can each be the name of a class.
 _NO_LABEL = {"", "?", "nan", "n/a", "#n/a", "<na>"}
+_FEW_CELLS = 2048  # Up to here, Python is quicker than the fixed cost of calls to Polars.
 _NUMBER = re.compile(
     r"[-+−]?(?:(?:\d+|\d{1,3}(?:[,.'’\s]\d{3})+)(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 )
@@ -157,20 +158,30 @@ def to_labels(spellings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def factorize(cells: pl.Series) -> tuple[list[str], np.ndarray]:
-    """A column's distinct cells as text, in order of appearance, and each row's position there."""
+    """A column's distinct cells as text, and each row's position among them."""
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
-    if len(cells) <= 4096:  # Python is then quicker than the calls to Polars below.
-        positions: dict[str, int] = {}
-        spelled = cells if cells.dtype == pl.String else cells.cast(pl.String)
-        codes = [positions.setdefault(cell or "", len(positions)) for cell in spelled.to_list()]
-        return list(positions), np.array(codes, np.min_scalar_type(len(positions)))
+    if len(cells) <= _FEW_CELLS:
+        return _factorize_in_python(cells)
     # Only the first cell of each run of equal ones is looked up.
     physical = cells.to_physical()
-    heads = physical.ne_missing(physical.shift()).scatter(0, True).arg_true()
-    runs = physical.gather(heads)
-    firsts = runs.arg_unique()
-    run_codes = runs.replace_strict(runs.gather(firsts), pl.int_range(len(firsts), eager=True))
-    spellings = cells.gather(heads.gather(firsts)).cast(pl.String).fill_null("").to_list()
-    small = run_codes.to_numpy().astype(np.min_scalar_type(len(spellings)))
-    return spellings, np.repeat(small, np.diff(heads.to_numpy(), append=len(cells)))
+    changed = physical.ne_missing(physical.shift()).to_numpy(writable=True)
+    changed[0] = True
+    heads = np.flatnonzero(changed)
+    runs = cells.gather(heads)
+    if len(runs) <= 8 * _FEW_CELLS:
+        spellings, codes = _factorize_in_python(runs)
+    else:
+        physical = runs.to_physical()
+        firsts = physical.arg_unique()
+        spellings = runs.gather(firsts).cast(pl.String).fill_null("").to_list()
+        positions = np.arange(len(firsts), dtype=np.min_scalar_type(len(firsts)))
+        codes = physical.replace_strict(physical.gather(firsts), pl.Series(positions)).to_numpy()
+    return spellings, np.repeat(codes, np.diff(heads, append=len(cells)))
+
+
+def _factorize_in_python(cells: pl.Series) -> tuple[list[str], np.ndarray]:
+    spelled = (cells if cells.dtype == pl.String else cells.cast(pl.String)).to_list()
+    positions = {cell: position for position, cell in enumerate(dict.fromkeys(spelled))}
+    codes = np.fromiter(map(positions.__getitem__, spelled), np.min_scalar_type(len(positions)))
+    return [cell or "" for cell in positions], codes

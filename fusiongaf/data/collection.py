@@ -31,7 +31,9 @@ def read_frames(frames: Sequence[Any], options: Options) -> Split:
     """Frames in memory, with time down their rows."""
     options = replace(options, layout="log")
     tables = [open_frame(frame, options, f"frame {at}") for at, frame in enumerate(frames)]
-    return read_table(join_tables(tables, np.arange(len(tables)), "the frames"))
+    table = join_tables(tables, np.arange(len(tables)), "the frames")
+    table.options = replace(table.options, layout="log")  # However many columns they have.
+    return read_table(table)
 
 
 def read_files(
@@ -49,24 +51,20 @@ def read_files(
     """
     paths = [PurePosixPath(name.replace("\\", "/")) for name in names]
     family = Counter(_family(path) for path in paths).most_common(1)[0][0]
-    parts = [_find_part(path) for path in paths]
-    if "train" not in parts:
-        parts = ["train"] * len(paths)
-    elif "test" not in parts:
-        parts = [part or "train" for part in parts]
+    parts, folders = _find_parts(paths)
     members: dict[str, list[int]] = {"train": [], "test": []}
     for index, (path, part) in enumerate(zip(paths, parts, strict=True)):
         if part in members and (listed_by_user or _family(path) == family):
             members[part].append(index)
     used = [*members["train"], *members["test"]]
-    folders = _folder_columns([paths[index] for index in used])
+    columns = _folder_columns([folders[index] for index in used])
 
     splits: list[Split] = []
     start = 0
     for indices in filter(None, members.values()):
         part_options = options_for_test(options, splits[0]) if splits else options
         part_folders = {
-            role: cells[start : start + len(indices)] for role, cells in folders.items()
+            role: cells[start : start + len(indices)] for role, cells in columns.items()
         }
         start += len(indices)
         part_files = [files[index] for index in indices]
@@ -107,19 +105,25 @@ def _family(path: PurePosixPath) -> str:
     return "sound" if suffix in SOUND else suffix
 
 
-def _find_part(path: PurePosixPath) -> str:
-    """The split that a file's folders or else its name give, or an empty string."""
-    for folder in path.parts[:-1]:
-        if folder.lower() in _PARTS:
-            return _PARTS[folder.lower()]
-    # A rig's runs are often called test_1, test_2, ... They make a test split only beside train_1.
-    words = re.split(r"[\W_\d]+", path.stem.lower())
-    return next((word for word in words if word in ("train", "test")), "")
+def _find_parts(paths: Sequence[PurePosixPath]) -> tuple[list[str], list[list[str]]]:
+    """Each file's split ("train", "test" or neither), and its folders apart from the split's."""
+    folders = [list(path.parts[:-1]) for path in paths]
+    named = [next((name for name in own if name.lower() in _PARTS), "") for own in folders]
+    parts = [_PARTS.get(name.lower(), "") for name in named]
+    # On its own, `train` may be a class, beside `bus` and `car`.
+    if "train" in parts and {"test", "validation"} & set(parts):
+        for own, name in zip(folders, named, strict=True):
+            if name:
+                own.remove(name)
+        return parts, folders
+    # A rig's runs are often called test_1, test_2, ... They make a split only beside train_1.
+    words = [re.split(r"[\W_\d]+", path.stem.lower()) for path in paths]
+    parts = [next((word for word in own if word in ("train", "test")), "") for own in words]
+    return parts if set(parts) == {"train", "test"} else ["train"] * len(paths), folders
 
 
-def _folder_columns(paths: Sequence[PurePosixPath]) -> dict[str, np.ndarray]:
+def _folder_columns(folders: Sequence[list[str]]) -> dict[str, np.ndarray]:
     """Each file's "label" and "group", as far as its folders give them."""
-    folders = [[name for name in path.parts[:-1] if name.lower() not in _PARTS] for path in paths]
     # A level on which every file is in the same folder says nothing.
     levels = [list(level) for level in zip(*folders, strict=False) if len(set(level)) > 1]
     subjects = [level for level in levels if all(map(_names_subject, set(level)))]

@@ -49,7 +49,7 @@ def _read_folder(folder: File, name: str, options: Options, nested: bool = False
     sets = _find_sets(files, name)
     if not sets:
         raise fault(folder, None, "holds no data file.")
-    if len(sets) > 1 or options.labels is not None:
+    if len(sets) > 1:
         return _read_many(folder, files, sets, options)
     file = sets[0]
     if file.suffix.lower() == ".zip":

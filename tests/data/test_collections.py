@@ -157,3 +157,11 @@ def test_one_file_for_each_class_is_held_out_by_time(tmp_path):
     split = load(tmp_path, window=10).train
     part = hold_out(split, random_state=0)
     assert set(split.y[part.train]) == set(split.y[part.test]) == set("abc")
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    for seed, name in enumerate(["bus/test_1.csv", "train/test_1.csv"]):
+        save(tmp_path / name, recording(seed))
+    data = load(tmp_path)
+    assert data.train.y.tolist() == ["bus", "train"]
+    assert data.test is None

@@ -91,7 +91,9 @@ def _set_rate(
     return log, breaks, roles
 
 
-def _assume_unit(clock: Clock, step: float, rate: float, remembered: Any, notes: list[str]) -> float:
+def _assume_unit(
+    clock: Clock, step: float, rate: float, remembered: Any, notes: list[str]
+) -> float:
     """Seconds in a tick, where the column does not say."""
     for unit in ("s", "ms", "us", "ns"):
         # From 2001 to 2096, counted from 1970.

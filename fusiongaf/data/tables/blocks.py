@@ -98,7 +98,7 @@ class BlockReader:
                 quote_char=self.quote if quoted else None,
                 schema=self._schema,
                 decimal_comma=self.decimal == ",",
-                missing_columns="insert",
+                missing_columns="insert" if self.layout.fields < self.layout.width else None,
             )
         except pl.exceptions.PolarsError:
             return None

@@ -26,7 +26,7 @@ class Profile:
         self._read = read
         self._length = length
         self.is_text = is_text
-        self.head = read(HEAD_ROWS)
+        self.head = read(HEAD_ROWS).copy()  # A view would keep the whole column in memory.
         self.present = self.head[np.isfinite(self.head)]
 
     @classmethod
@@ -53,8 +53,10 @@ class Profile:
 
     @cached_property
     def is_whole(self) -> bool:
+        if (self.present[:30] % 1).any():
+            return False
         values = self.levels if self.is_steady else self.present
-        return not (values % 1).any()
+        return bool((values == np.round(values)).all())
 
     @cached_property
     def is_binary(self) -> bool:
@@ -95,7 +97,9 @@ class Profile:
         return values[np.searchsorted(starts, rows, "right") - 1]
 
     def changes_only_at(self, rows: np.ndarray) -> bool:
-        return self.is_steady and len(self.changes) > 0 and bool(np.isin(self.changes, rows).all())
+        if not self.is_steady or not 0 < len(self.changes) <= len(rows):
+            return False
+        return bool(np.isin(self.changes, rows).all())
 
     def trend(self, boundaries: np.ndarray) -> Trend | None:
         """Whether it moves in even steps, rises in roughly even ones, or just keeps rising.
@@ -144,8 +148,10 @@ class Profile:
         """Whether it has several values, and `other` tells which one it takes."""
         if other.is_steady and not self.is_steady:
             return False
+        if len(self.levels) < 2 or (other.is_steady and len(self.changes) > len(other.changes)):
+            return False
         rows = self._common_starts(other)
-        return len(self.levels) > 1 and determines(other.at(rows), self.at(rows))
+        return determines(other.at(rows), self.at(rows))
 
     def nearly_follows(self, other: "Profile") -> bool:
         """Whether `other` tells its value in nearly every row, as a label tells a prediction."""
@@ -163,7 +169,7 @@ class Profile:
 
     def marks_changes_of(self, other: "Profile") -> bool:
         """Whether it is 0, but for a 1 wherever `other` changes."""
-        if not self.is_binary or not len(other.changes):
+        if not self.is_binary or not 0 < len(self.changes) <= 6 * len(other.changes):
             return False
         onsets = self.changes[self.at(self.changes) == 1]
         near = np.concatenate([other.changes - 1, other.changes, other.changes + 1])

@@ -18,8 +18,8 @@ from fusiongaf.data.tables.header import Header, resolve_options
 from fusiongaf.data.tables.kinds import (
     Kind,
     key_columns,
-    kind_of,
     kind_of_time,
+    kinds_of,
     spelled_columns,
     time_columns,
 )
@@ -49,7 +49,9 @@ def open_text(file: File, options: Options) -> Table:
     options.allow(file, *TABLE_OPTIONS, "header", "skip", "encoding")
     lines = head(islice(text.lines(file, options.encoding), options.skip, None))
     separator = find_separator(lines, options.decimal)
-    source = text.blocks(file, options.encoding)
+    # Polars has a cost for each column of each block, so long lines come in larger blocks.
+    is_long = bool(lines) and len(lines[-1][1]) > 16_000
+    source = text.blocks(file, options.encoding, text.BLOCK_BYTES * (4 if is_long else 1))
     if separator != ";" and any(line.rstrip().endswith(";") for _, line in lines[-3:]):
         lines = [(number, line.rstrip().removesuffix(";")) for number, line in lines]
         source = ((first, re.sub(rb";[ \t]*\n", b"\n", data)) for first, data in source)
@@ -141,7 +143,7 @@ def read_delimited(
 
 
 def _find_kinds(header: Header, layout: Layout, options: Options) -> list[Kind]:
-    kinds = [kind_of(cells) for cells in layout.sample]
+    kinds = kinds_of(layout.sample)
     for column in time_columns(header, options):
         kinds[column] = kind_of_time(header.hint(column), layout.sample[column], kinds[column])
     for column in layout.margins:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
+
 from fusiongaf.data.cells import is_missing, is_number
 from fusiongaf.data.options import Options, names_column
 from fusiongaf.data.tables.header import Header
@@ -19,6 +21,19 @@ _NEARLY_A_NUMBER = re.compile(
     r"\W*\d[\d.,]*(?:e[-+]?\d+)?(?:\W*$|\s|°)|\d+[.,]\d+[^\d.,]|[-+]?inf$", re.IGNORECASE
 )
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?")
+
+
+def kinds_of(columns: Sequence[Sequence[str]]) -> list[Kind]:
+    """What each column holds. Thousands of columns of plain numbers are told at a glance."""
+    inner = columns[1:-1]
+    if len(inner) < 16:
+        return [kind_of(cells) for cells in columns]
+    try:
+        np.array([[cells[0] for cells in inner], [cells[-1] for cells in inner]], np.float64)
+    except ValueError:
+        return [kind_of(cells) for cells in columns]
+    numbers: list[Kind] = ["number"]
+    return [kind_of(columns[0]), *numbers * len(inner), kind_of(columns[-1])]
 
 
 def kind_of(cells: Sequence[str]) -> Kind:

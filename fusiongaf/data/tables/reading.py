@@ -63,10 +63,10 @@ def _picks_sensors(table: Table) -> bool:
 
 def _refuse_totals(table: Table) -> None:
     """Refuse a last row that a cell such as "Total" begins, unless that is one of the classes."""
-    for column, dtype in enumerate(table.frame.dtypes):
-        if type(dtype) not in (pl.String, pl.Enum, pl.Categorical):
-            continue
+    for column in table.other_types:
         cells = table[column]
+        if cells.dtype not in (pl.String, pl.Enum, pl.Categorical):
+            continue
         problem = describe_totals(cells[-1] or "")
         if problem and (cells == cells[-1]).sum() == 1:
             raise table.fault(len(table) - 1, problem)

@@ -1,5 +1,6 @@
 """A table from any source, as one typed Polars frame."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -31,6 +32,7 @@ class Table:
         swapped: For a column of dates that can be read both ways, the other reading.
         decimal: The decimal mark of numbers that are held as text.
         other_marks: The decimal mark of any column that has another.
+        other_types: The columns that are not Float64.
         paths: The files that hold the table.
         files: For a table that joins many sources, the name of each row's.
         is_signal: Whether the format holds nothing but readings and their times, as sound does.
@@ -59,6 +61,13 @@ class Table:
         self._keys = self.frame.columns
         self._length = len(self.frame)
         self._coded: dict[int, Coded] = {}
+        self._samples: dict[int, np.ndarray] = {}
+        self._categories: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.other_types = [
+            column
+            for column, dtype in enumerate(self.frame.dtypes)
+            if type(dtype) is not pl.Float64
+        ]
 
     def __len__(self) -> int:
         return self._length
@@ -67,7 +76,7 @@ class Table:
         return self.frame.get_column(self._keys[column])
 
     def name(self, column: int) -> str:
-        return self.header.names[column]
+        return self.header.hint(column) or f"column_{column}"
 
     def fault(self, row: int | None, *parts: str | Option, kind: str | None = None) -> ValueError:
         """An error that says where the table is wrong."""
@@ -88,21 +97,48 @@ class Table:
 
     def numbers(self, column: int, rows: slice | np.ndarray | None = None) -> np.ndarray:
         """A column, or some rows of it, as float64. A missing or unreadable cell is NaN."""
-        cells = self[column] if rows is None else self[column][rows]
+        cells = self[column]
+        if isinstance(cells.dtype, pl.Enum) and not cells.has_nulls():
+            return self._enum_numbers(column, rows)
+        if rows is not None:
+            cells = cells[rows]
+        if isinstance(cells.dtype, pl.Float64):
+            return cells.to_numpy()
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return cells.cast(pl.Float64).to_numpy()
         cells = cells.cast(pl.String)
-        decimal = self.other_marks.get(column, self.decimal)
-        values, unreadable = to_numbers(cells, decimal)
+        values, unreadable = to_numbers(cells, self._decimal_of(column))
         if len(unreadable) and rows is None:
-            row = int(unreadable[0])
-            self.errors.setdefault(column, (row, why_unreadable(cells[row], decimal)))
+            self._note_unreadable(column, int(unreadable[0]))
         return values
+
+    def _enum_numbers(self, column: int, rows: slice | np.ndarray | None) -> np.ndarray:
+        """Each distinct cell is read once."""
+        cells = self[column]
+        if column not in self._categories:
+            categories = cells.dtype.categories  # type: ignore[attr-defined]
+            self._categories[column] = to_numbers(categories, self._decimal_of(column))
+        values, unreadable = self._categories[column]
+        codes = cells.to_physical().to_numpy()
+        if rows is not None:
+            return values[codes[rows]]
+        if len(unreadable) and np.isin(codes, unreadable).any():
+            self._note_unreadable(column, int(np.isin(codes, unreadable).argmax()))
+        return values[codes]
+
+    def _decimal_of(self, column: int) -> str | None:
+        return self.other_marks.get(column, self.decimal)
+
+    def _note_unreadable(self, column: int, row: int) -> None:
+        reason = why_unreadable(str(self[column][row]), self._decimal_of(column))
+        self.errors.setdefault(column, (row, reason))
 
     def sample(self, column: int) -> np.ndarray:
         """The first numbers of a column, without the missing ones."""
-        values = self.numbers(column, slice(SAMPLE_ROWS))
-        return values[np.isfinite(values)]
+        if column not in self._samples:
+            values = self.numbers(column, slice(SAMPLE_ROWS))
+            self._samples[column] = values[np.isfinite(values)]
+        return self._samples[column]
 
     def coded(self, column: int) -> Coded:
         """A column as labels or IDs."""
@@ -120,7 +156,8 @@ class Table:
         if self.is_signal and all(self[column].dtype == pl.Float32 for column in columns):
             dtype = np.float32  # type: ignore[assignment]
         if len(columns) == 1:
-            values = self.numbers(columns[0]).astype(dtype, copy=False)[:, None]
+            # A frame of the user's may be changed later, so its memory is not shared.
+            values = self.numbers(columns[0]).astype(dtype, copy=self.in_memory)[:, None]
         else:
             values = np.empty((len(self), len(columns)), dtype, order="F")
             for position, column in enumerate(columns):
@@ -135,9 +172,9 @@ class Table:
         for column in set(range(len(self._keys))).difference(columns):
             frame.drop_in_place(self._keys[column])
         ordered = sorted(columns)
-        for position, dtype in enumerate(frame.dtypes):
-            if type(dtype) is not pl.Float64:
-                column = ordered[position]
+        for column in self.other_types:
+            position = bisect_left(ordered, column)
+            if ordered[position : position + 1] == [column]:
                 frame.replace_column(position, pl.Series(self._keys[column], self.numbers(column)))
         values = frame.to_numpy(order="c", writable=True)
         if ordered != list(columns):

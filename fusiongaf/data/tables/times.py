@@ -16,6 +16,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\d+:\d\d")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?")
 _COMPACT = r"((?:19|20)\d\d[01]\d[0-3]\d)[T_]?(\d\d)(\d\d)(\d\d(?:\.\d+)?Z?)?"
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -65,18 +66,34 @@ class TimeParser:
         self.error: UnreadableTime | None = None
 
     def add(self, cells: pl.Series) -> None:
-        if self.error:
+        if self.error or self._add_iso(cells):
             return
         if is_compact_time((cells[0] or "").strip()):
             cells = cells.str.replace(_COMPACT, "$1 $2:$3:$4").str.strip_chars_end(":")
-        parts = _split(cells)
+        has_clock = ":" in (cells[0] or "") or cells.str.contains(":", literal=True).any()
+        parts = _split(cells) if has_clock else _dates_alone(cells)
         if parts["seconds"].has_nulls():
             row = parts["seconds"].is_null().arg_max() or 0
             earlier = len(self.microseconds) // 8
             self.error = UnreadableTime(earlier + row, (cells[row] or "").strip())
             return
         self.microseconds += np.rint(parts["seconds"].to_numpy() * 1e6).astype(np.int64).data
-        days, codes = factorize(parts["day"])
+        self._add_day_codes(*factorize(parts["day"]))
+
+    def _add_iso(self, cells: pl.Series) -> bool:
+        """Polars reads the commonest form itself, and more quickly."""
+        match = _ISO.fullmatch(cells[0] or "")
+        if not match:
+            return False
+        form = f"%Y-%m-%d{match[1]}%H:%M:%S%.f"
+        stamps = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        if stamps.has_nulls():
+            return False
+        self.microseconds += stamps.to_physical().to_numpy().data
+        self._add_day_codes(["1970-01-01"], np.zeros(len(cells), np.uint8))
+        return True
+
+    def _add_day_codes(self, days: list[str], codes: np.ndarray) -> None:
         positions = [self.days.setdefault(day, len(self.days)) for day in days]
         self.day_codes.append(np.array(positions, np.min_scalar_type(len(self.days)))[codes])
 
@@ -114,7 +131,8 @@ class TimeParser:
                 raise UnreadableTime(row, day.replace("|", " ").strip()) from None
         start = 0
         for codes in self.day_codes:
-            ticks[start : start + len(codes)] += offsets[codes]
+            if offsets.any():
+                ticks[start : start + len(codes)] += offsets[codes]
             start += len(codes)
         date, _, zone = next(iter(self.days)).partition("|")
         if re.fullmatch(r"(\d+ days?)?", date):
@@ -139,6 +157,13 @@ def _day_seconds(day: str, dayfirst: bool) -> float:
         tzinfos=lambda _, offset: offset or 0,
     )
     return (moment - _EPOCH).total_seconds() + _DAY * days
+
+
+def _dates_alone(cells: pl.Series) -> pl.DataFrame:
+    """As `_split`, for cells that have no time of day."""
+    days = cells.str.strip_chars()
+    seconds = np.where(days.str.len_bytes().to_numpy() > 0, 0.0, np.nan)
+    return pl.DataFrame({"day": days, "seconds": pl.Series(seconds, nan_to_null=True)})
 
 
 def _split(cells: pl.Series) -> pl.DataFrame:

@@ -100,6 +100,9 @@ class WideJudge:
         steps = []
         for column in free:
             kind = table.kinds[column]
+            if kind == "number" and column not in named:
+                steps.append(column)
+                continue
             role = self._role(column) if column in named else None
             if role == "time" or kind == "time":
                 self._set_aside(column, "time")
