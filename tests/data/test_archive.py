@@ -1,28 +1,19 @@
 """Sets by name, against a server on loopback."""
 
 import hashlib
-import io
 import json
 import threading
-import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from fusiongaf.data import archive, load
+from tests.data.helpers import zipped
 
 TS = b"@classLabel true 1 2\n@data\n0.5,2,3:1\n4,5,6:2\n"
 
 
-def zipped(**members):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as file:
-        for name, content in members.items():
-            file.writestr(".".join(name.rsplit("_", 1)), content)
-    return stream.getvalue()
-
-
-ZIP = zipped(OSULeaf_TRAIN_ts=TS, OSULeaf_TEST_ts=TS)
+ZIP = zipped({"OSULeaf_TRAIN.ts": TS, "OSULeaf_TEST.ts": TS})
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -41,7 +32,9 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch, offline):
     server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.pages, server.requests, server.unsent = {}, [], 0
+    server.pages = {}
+    server.requests = []
+    server.unsent = 0
     server.url = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.delenv("FUSIONGAF_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -70,14 +63,13 @@ def test_a_set_is_downloaded_once_with_progress(server, capsys):
     publish_record(server)
     for name in ("osuleaf", "OSULEAF"):
         data = load(name)
-        assert (data.name, data.train.X[0].tolist(), data.test.y.tolist()) == (
-            "OSULeaf",
-            [[0.5, 2, 3]],
-            [1, 2],
-        )
+        assert data.name == "OSULeaf"
+        assert data.train.X[0].tolist() == [[0.5, 2, 3]]
+        assert data.test.y.tolist() == [1, 2]
     assert server.requests == ["/records/11197848", "/OSULeaf_TEST.ts", "/OSULeaf_TRAIN.ts"]
     output = capsys.readouterr()
-    assert ("100%" in output.err, output.out) == (True, "")
+    assert "100%" in output.err
+    assert output.out == ""
 
 
 @pytest.mark.parametrize("record", [None, b"<html>Busy</html>", b'{"files": []}', b"[]"])
@@ -99,11 +91,13 @@ def test_the_zip_serves_when_the_record_does_not(server, record):
     ids=["page", "short", "cut off", "damaged", "absent"],
 )
 def test_a_bad_download_never_enters_the_cache(server, tmp_path, body, unsent):
-    server.pages, server.unsent = {"/OSULeaf.zip": body}, unsent
+    server.pages = {"/OSULeaf.zip": body}
+    server.unsent = unsent
     with pytest.raises(OSError, match=r"could not download OSULeaf.*FUSIONGAF_DATA"):
         load("OSULeaf")
     assert not list((tmp_path / "cache").iterdir())
-    server.pages, server.unsent = {"/OSULeaf.zip": ZIP}, 0
+    server.pages = {"/OSULeaf.zip": ZIP}
+    server.unsent = 0
     assert len(load("OSULeaf").train) == 2
 
 
@@ -117,11 +111,9 @@ def test_a_file_that_fails_its_checksum_never_enters_the_cache(server, tmp_path)
 
 def test_room_occupancy_comes_as_windows(server):
     table = "S1_Temp,Room_Occupancy_Count\n" + "24.5,2\n" * 60
-    server.pages["/room.zip"] = zipped(Occupancy_Estimation_csv=table)
-    assert (
-        load("roomoccupancy").train.y.tolist(),
-        len(load("RoomOccupancy", window=10).train),
-    ) == ([2, 2], 6)
+    server.pages["/room.zip"] = zipped({"Occupancy_Estimation.csv": table})
+    assert load("roomoccupancy").train.y.tolist() == [2, 2]
+    assert len(load("RoomOccupancy", window=10).train) == 6
 
 
 def test_the_data_folder_comes_first_and_lookalikes_do_not_count(server, tmp_path, monkeypatch):
@@ -129,7 +121,8 @@ def test_the_data_folder_comes_first_and_lookalikes_do_not_count(server, tmp_pat
     (tmp_path / "data/ucr/OSULeaf.zip").write_bytes(ZIP)
     (tmp_path / "data/har.npz").touch()
     monkeypatch.setenv("FUSIONGAF_DATA", str(tmp_path / "data"))
-    assert (len(load("osuleaf").test), server.requests) == (2, [])
+    assert len(load("osuleaf").test) == 2
+    assert server.requests == []
     with pytest.raises(OSError, match="could not download HAR"):
         load("HAR")
 

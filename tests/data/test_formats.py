@@ -1,6 +1,5 @@
 """The archives' formats, NumPy's, and folders and zips of them."""
 
-import io
 import zipfile
 
 import numpy as np
@@ -8,19 +7,24 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fusiongaf.data import load, text, zips
+from tests.data.helpers import zipped
 
 NAN = np.nan
 TS = "# A comment\n@problemName toy\n@univariate false\n@classLabel true Up down\n@data\n"
-RELATIONAL = "@relation toy\n@attribute bag relational\n@attribute a numeric\n@end bag\n@attribute c {Up,down}\n@data\n"
+RELATIONAL = """@relation toy
+@attribute bag relational
+@attribute a numeric
+@end bag
+@attribute c {Up,down}
+@data
+"""
+PLAIN_ARFF = """@RELATION toy
+@ATTRIBUTE 'att 1' REAL
+@attribute 'att 2' numeric
+@attribute kind {'a, b',c}
+@DATA
+"""
 X = [[[1, NAN, 3], [4, 5, 6]], [[101325.001, 8, NAN], [9, NAN, NAN]]]
-
-
-def zipped(members):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return stream.getvalue()
 
 
 @pytest.mark.parametrize("block", [1, 1 << 20])
@@ -49,20 +53,18 @@ def test_channels_lengths_and_gaps(read, monkeypatch, name, content, block):
 
 
 def test_ts_with_dates_and_no_labels(read):
-    split = read(
-        "@timestamps true\n@classlabel false\n@data\n(2007-01-01 00:00:00,1.5),(2007-01-01 00:01:00,2)",
-        "a.ts",
-    )
-    assert (split.X.tolist(), split.y) == ([[[1.5, 2]]], None)
+    header = "@timestamps true\n@classlabel false\n@data\n"
+    split = read(header + "(2007-01-01 00:00:00,1.5),(2007-01-01 00:01:00,2)", "a.ts")
+    assert split.X.tolist() == [[[1.5, 2]]]
+    assert split.y is None
 
 
 def test_plain_arff(read):
-    header = "@RELATION toy\n@ATTRIBUTE 'att 1' REAL\n@attribute 'att 2' numeric\n@attribute kind {'a, b',c}\n@DATA\n"
-    split = read(header + "1,?,'a, b'\n% A comment\n3, 4, c\n", "a.arff")
+    split = read(PLAIN_ARFF + "1,?,'a, b'\n% A comment\n3, 4, c\n", "a.arff")
     assert_array_equal(split.X, [[[1, NAN]], [[3, 4]]])
     assert split.y.tolist() == ["a, b", "c"]
     with pytest.raises(ValueError, match="line 6: sparse ARFF"):
-        read(header + "{0 1, 2 c}\n", "a.arff")
+        read(PLAIN_ARFF + "{0 1, 2 c}\n", "a.arff")
 
 
 @pytest.mark.parametrize(
@@ -108,11 +110,9 @@ def test_train_and_test_pair_up(tmp_path, source):
     zipfile.ZipFile(tmp_path / "Toy.zip").extractall(tmp_path / "Toy")
     data = load(tmp_path / source)
     assert_array_equal(data.train.X, [[[0.5, 2, NAN]], [[3, 4, NAN]]])
-    assert (data.test.X.tolist(), data.train.y.tolist(), data.test.y.tolist()) == (
-        [[[5, 6, 7]]],
-        ["1", "2"],
-        ["x"],
-    )
+    assert data.test.X.tolist() == [[[5, 6, 7]]]
+    assert data.train.y.tolist() == ["1", "2"]
+    assert data.test.y.tolist() == ["x"]
 
 
 def test_a_test_file_loads_alone(read):
@@ -178,7 +178,9 @@ def test_the_har_layout_in_a_zip_in_a_zip(read, tmp_path):
         members[f"HAR/{part}/X_{part}.txt"] = "561 features"
     split = read(zipped({"UCI HAR Dataset.zip": zipped(members)}), "download.zip")
     assert split.X[0].tolist() == [[index / 10, -1] for index in range(9)]
-    assert (split.channels, split.y.tolist(), split.groups.tolist()) == (signals, [5, 1], [7, 9])
+    assert split.channels == signals
+    assert split.y.tolist() == [5, 1]
+    assert split.groups.tolist() == [7, 9]
     assert len(load(tmp_path / "download.zip").test) == 2
     with pytest.raises(ValueError, match=r"y_train\.txt: expected a line for each of 2 series"):
         read(zipped(members | {"HAR/train/y_train.txt": "5\n"}), "download.zip")
@@ -195,11 +197,9 @@ def test_the_har_layout_in_a_zip_in_a_zip(read, tmp_path):
 def test_npy(tmp_path, shape, dtype, loaded, kept):
     np.save(tmp_path / "a.npy", np.arange(6, dtype=dtype).reshape(shape))
     split = load(tmp_path / "a.npy").train
-    assert (split.X.shape, split.X.dtype, split.X.ravel().tolist()) == (
-        loaded,
-        kept,
-        [0, 1, 2, 3, 4, 5],
-    )
+    assert split.X.shape == loaded
+    assert split.X.dtype == kept
+    assert split.X.ravel().tolist() == [0, 1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("key", ["{}_{}", "{}{}", "{1}_{0}"])
@@ -213,11 +213,9 @@ def test_npz_with_both_splits(tmp_path, key):
     np.savez(tmp_path / "a.npz", channels=["u", "v"], rate=50, **named)
     for split in load(tmp_path / "a.npz").splits.values():
         assert_array_equal(split.X, X)
-        assert (split.y.tolist(), split.groups.tolist(), split.channels) == (
-            ["a", "b"],
-            [3, 4],
-            ["u", "v"],
-        )
+        assert split.y.tolist() == ["a", "b"]
+        assert split.groups.tolist() == [3, 4]
+        assert split.channels == ["u", "v"]
         assert split.notes == ("arrays left out: rate",)
 
 

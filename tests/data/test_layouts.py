@@ -254,3 +254,14 @@ def test_short_recordings_an_hour_apart_are_not_joined():
     times = [start + timedelta(hours=row // 8, milliseconds=row % 8) for row in range(80)]
     with pytest.raises(ValueError, match="no window of 10 fits"):
         load(pl.DataFrame({"time": times, "v": noise(80)}), window=10)
+
+
+@pytest.mark.parametrize("name", ["scope.csv", "semicolon_ends.txt", "bursts.csv", "weekdays.csv"])
+def test_a_log_is_not_taken_for_very_short_series(name):
+    assert follow_each(CASES / name)["window=30"].shape[2] == 30
+
+
+def test_a_log_of_many_sensors_with_no_header_is_known_by_its_clock(tmp_path):
+    table = np.column_stack([np.arange(60) / 50, noise(1200).reshape(60, 20)])
+    np.savetxt(tmp_path / "log.csv", table, delimiter=",")
+    assert follow_each(tmp_path / "log.csv")["window=30"].shape == (2, 20, 30)

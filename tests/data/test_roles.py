@@ -102,8 +102,26 @@ def test_a_row_number_is_left_out():
 
 @pytest.mark.parametrize(
     "counter",
-    [ROWS, 5000 - ROWS, ROWS % 32, ROWS % 20, 1000 + 5 * ROWS, ROWS + ROWS // 7, ROWS / 50],
-    ids=["up", "down", "wraps", "within each class", "by fives", "skips", "a second clock"],
+    [
+        ROWS,
+        5000 - ROWS,
+        ROWS % 32,
+        ROWS % 4,
+        ROWS % 20,
+        1000 + 5 * ROWS,
+        ROWS + ROWS // 7,
+        ROWS / 50,
+    ],
+    ids=[
+        "up",
+        "down",
+        "wraps",
+        "wraps soon",
+        "within each class",
+        "by fives",
+        "skips",
+        "a second clock",
+    ],
 )
 def test_any_counter_is_left_out(source, counter):
     split = windows(source(time=ROWS, lfd=counter, acc=ACC, label=CLASSES))
@@ -138,7 +156,7 @@ def test_a_meter_could_be_a_counter_unless_its_name_says_otherwise(source):
         np.round(20 + 3 * np.sin(ROWS / 9)),
         np.round(np.linspace(20, 21, 120) + noise(120, 4) / 20, 1),
         np.full(120, 518.67),
-        ROWS % 5,
+        ROWS % 5 / 3,
         CODES + noise(120, 5) / 100,
     ],
     ids=["pir", "door", "adc", "slow", "drifts", "stuck", "sawtooth", "tells the class"],
@@ -291,3 +309,18 @@ def test_a_log_with_no_header_may_lack_its_label(tmp_path):
     del columns["label"]
     new = write_table(tmp_path / "new.csv", columns, include_header=False)
     assert_array_equal(load(new, **trained.load_options).train.X, trained.X)
+
+
+def test_a_counter_that_is_named_like_an_id_does_not_split_series(source):
+    log = source(series_id=ROWS // 30, measurement_number=ROWS % 30, acc=ACC)
+    assert_array_equal(load(log, series="series_id").train.X[:, 0], ACC.reshape(4, 30))
+
+
+def test_repetitions_under_an_unknown_name_are_asked_about(source):
+    log = source(subject=ROWS // 40, essai=ROWS // 10 % 4, acc=ACC, label=ROWS // 40 % 2)
+    assert ("columns", ["acc"]) in offers(log, window=10)
+
+
+def test_subjects_that_take_turns_with_no_clock(source):
+    log = source(q=np.tile(["ann", "bob", "cy"], 40), acc=ACC, gyro=noise(120, 1), label=CLASSES)
+    assert len(set(follow_each(log, window=10)["group='q'"].groups)) == 3

@@ -66,7 +66,8 @@ def test_room_occupancy_in_one_call(samples):
     split = load(path, window=30).train
     table = np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(2, 19))
     assert_array_equal(split.X, [table[start : start + 30, :16].T for start in split.starts])
-    assert (len(split), set(split.y)) == (334, {0, 1, 2, 3})
+    assert len(split) == 334
+    assert set(split.y) == {0, 1, 2, 3}
     assert_array_equal(load("RoomOccupancy").train.X, split.X)
 
 

@@ -19,7 +19,8 @@ def test_each_class_gives_its_share():
 def test_a_class_of_one_stays_in_training_and_is_named():
     with pytest.warns(UserWarning, match="held-out series have none of class rare"):
         part = hold_out(["a", "a", "rare"], random_state=np.random.RandomState(0))
-    assert (part.missing_from_train, part.missing_from_test) == ([], ["rare"])
+    assert part.missing_from_train == []
+    assert part.missing_from_test == ["rare"]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -38,7 +39,8 @@ def test_groups_stay_whole(seed, one_class_a_group):
 @pytest.mark.parametrize("seed", range(20))
 def test_no_row_is_on_both_sides(tmp_path, seed):
     random = np.random.default_rng(seed)
-    window, step = int(random.integers(2, 40)), int(random.integers(1, 40))
+    window = int(random.integers(2, 40))
+    step = int(random.integers(1, 40))
     np.savez(tmp_path / "a.npz", X=np.arange(4000), y=np.arange(4000) // 500 % 2)
     split = load(tmp_path / "a.npz", window=window, step=step).train
     split = split[random.permutation(len(split))]

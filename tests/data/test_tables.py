@@ -150,12 +150,14 @@ def test_decimal_commas_that_begin_far_down(read):
 )
 def test_labels_come_back_as_written(read, cells, labels):
     y = read("".join(f"{cell}\t0.1\t0.7\t0.2\n" for cell in cells), "set_TRAIN.tsv").y.tolist()
-    assert (y, type(y[0])) == (labels, type(labels[0]))
+    assert y == labels
+    assert type(y[0]) is type(labels[0])
 
 
 def test_what_is_left_out_is_noted(read):
     split = read(
-        "My trial\nid,subject,t0,t1,t2,class,note\n1,ann,1,2,4,a,x\n2,ann,4,5,7,A,y\n3,bob,7,8,1,b,z\n"
+        "My trial\nid,subject,t0,t1,t2,class,note\n"
+        "1,ann,1,2,4,a,x\n2,ann,4,5,7,A,y\n3,bob,7,8,1,b,z\n"
     )
     assert split.groups.tolist() == ["ann", "ann", "bob"]
     assert set(split.notes) == {
@@ -170,7 +172,8 @@ def test_what_is_left_out_is_noted(read):
 
 def test_a_header_that_counts_the_columns(read):
     split = read("0,1,2,3,4,5,species\n" + "0.5,1,7,2,9,4,oak\n0.1,3,2,8,1,6,elm\n" * 2)
-    assert (split.shape, split.y.tolist()) == ((4, 1, 6), ["oak", "elm"] * 2)
+    assert split.shape == (4, 1, 6)
+    assert split.y.tolist() == ["oak", "elm"] * 2
 
 
 def test_a_header_of_uneven_wavelengths(read):
@@ -178,7 +181,8 @@ def test_a_header_of_uneven_wavelengths(read):
         "kind,400,402,403.5,407,408,411,412.5,420\n" + "1,0.5,0.1,0.7,0.2,0.9,0.4,0.3,0.8\n" * 2,
         label=0,
     )
-    assert (split.shape, split.y.tolist()) == ((2, 1, 8), [1, 1])
+    assert split.shape == (2, 1, 8)
+    assert split.y.tolist() == [1, 1]
 
 
 def test_totals_are_found_in_a_column_that_is_left_out(read):
@@ -193,7 +197,8 @@ def test_totals_are_found_in_a_column_that_is_left_out(read):
 
 def test_numbered_families_are_channels(read):
     split = read("x_1,z_1,x_2,z_2,label\n1,2,3,4,a\n5,6,7,8,b\n")
-    assert (split.channels, split.X[0].tolist()) == (["x", "z"], [[1, 3], [2, 4]])
+    assert split.channels == ["x", "z"]
+    assert split.X[0].tolist() == [[1, 3], [2, 4]]
 
 
 @pytest.mark.parametrize(
@@ -202,7 +207,8 @@ def test_numbered_families_are_channels(read):
 @pytest.mark.parametrize("name", ["new.csv", "new.tsv"])
 def test_a_file_may_have_no_labels(read, content, name):
     split = read(content, name)
-    assert (split.y, split.X[:, 0].tolist()) == (None, [[0.1, 0.7, 0.2], [0.3, 0.1, 0.9]])
+    assert split.y is None
+    assert split.X[:, 0].tolist() == [[0.1, 0.7, 0.2], [0.3, 0.1, 0.9]]
 
 
 @pytest.mark.parametrize(
@@ -308,7 +314,8 @@ def test_parquet(tmp_path):
 
 
 def test_a_workbook_with_a_title_a_margin_and_other_sheets(tmp_path):
-    book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
+    book = openpyxl.Workbook()
+    path = tmp_path / "book.xlsx"
     book.active.append(["Read me"])
     sheet = book.create_sheet("Data")
     for row in (["Trial"], [], ["label", "t0", "t1", "t2", "t3"]):

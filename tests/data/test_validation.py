@@ -16,7 +16,8 @@ def test_gaps_are_filled_and_padding_is_not():
     assert_array_equal(
         prepared.X, [[[1, 1, 3, 5, NAN], [1, 2, 3, 3, NAN]], [[1, 2, 3, 4, 5], [0, 1, 2, 3, 4]]]
     )
-    assert (prepared.lengths.tolist(), prepared.filled) == ([4, 5], 5)
+    assert prepared.lengths.tolist() == [4, 5]
+    assert prepared.filled == 5
     assert_array_equal(X, before)
 
 
@@ -35,11 +36,9 @@ def test_gaps_are_filled_and_padding_is_not():
 def test_every_kind_of_x(X):
     prepared = prepare(X)
     assert_array_equal(prepared.X, [[[1, 2, 3]], [[4, 5, NAN]]])
-    assert (prepared.lengths.tolist(), prepared.filled, prepared.X.flags.c_contiguous) == (
-        [3, 2],
-        0,
-        True,
-    )
+    assert prepared.lengths.tolist() == [3, 2]
+    assert prepared.filled == 0
+    assert prepared.X.flags.c_contiguous
 
 
 def test_precision_is_kept_and_nothing_is_copied_needlessly():
@@ -72,7 +71,8 @@ def test_bad_x(X, message):
 )
 def test_labels_round_trip(y):
     classes, codes = encode_labels(y)
-    assert (codes.tolist(), classes[codes].tolist()) == ([1, 0, 1], list(y))
+    assert codes.tolist() == [1, 0, 1]
+    assert classes[codes].tolist() == list(y)
     assert encode_labels(y[:1], classes)[1].tolist() == [1]
 
 
@@ -117,6 +117,7 @@ def test_generated_labels_describe_the_series():
         assert label == "-".join(
             "up" if half[np.abs(half) == 5][0] < 0 else "down" for half in np.split(series, 2)
         )
-    train, test = motions(seed=0), motions(seed=1)
+    train = motions(seed=0)
+    test = motions(seed=1)
     distances = np.linalg.norm(test.X.std(axis=2)[:, None] - train.X.std(axis=2), axis=2)
     assert_array_equal(train.y[distances.argmin(axis=1)], test.y)

@@ -14,7 +14,7 @@ from fusiongaf.data import load, prepare, text
 
 
 def expected_windows(rows, window, step):
-    """The slow way, from rows of (time, group, label): each window's rows, its group and its label."""
+    """The slow way, from rows of (time, group, label): each window's rows, group and label."""
     found = []
     for group in sorted({row[1] for row in rows}):
         stretches = []
@@ -39,7 +39,8 @@ def expected_windows(rows, window, step):
 def test_windows_match_the_slow_way(read, monkeypatch, seed):
     monkeypatch.setattr(text, "BLOCK_BYTES", 700)
     random = np.random.default_rng(seed)
-    window, step = int(random.integers(2, 9)), int(random.integers(1, 10))
+    window = int(random.integers(2, 9))
+    step = int(random.integers(1, 10))
     rows = [
         (time, group, label)
         for group in ("bob", "ann", "cy")
@@ -120,7 +121,9 @@ def test_every_spelling_of_time_shows_the_gap(read, spelling, form):
     if form == "untidy":
         content = "Logger 12\nRate,50\n\n" + content.replace(",", ", ").replace("\n", "\n\n")
     split = read(content, window=3)
-    assert (split.starts.tolist(), split.channels, set(split.y)) == (STARTS, ["pressure"], {"sit"})
+    assert split.starts.tolist() == STARTS
+    assert split.channels == ["pressure"]
+    assert set(split.y) == {"sit"}
     assert split.X[0, 0].tolist() == [101325.000, 101325.001, 101325.002]
 
 
@@ -187,8 +190,10 @@ def test_id_columns_part_windows_and_the_coarsest_is_the_group(read):
     lines = [f"{row},{row // 5},{row // 10},{row % 7 / 3},{row % 4 / 3}" for row in range(20)]
     content = "\n".join(["id,trial,subjectID,x,y", *lines])
     split = read(content, window=3)
-    assert (split.starts.tolist(), split.groups.tolist()) == ([0, 5, 10, 15], [0, 0, 1, 1])
-    assert (split.channels, split.y) == (["x", "y"], None)
+    assert split.starts.tolist() == [0, 5, 10, 15]
+    assert split.groups.tolist() == [0, 0, 1, 1]
+    assert split.channels == ["x", "y"]
+    assert split.y is None
     assert read(content, window=3, group=False, columns=["Y"]).shape == (6, 1, 3)
 
 
@@ -204,7 +209,8 @@ def test_a_headerless_recording(read):
         "".join(f"{row + 90 * (row > 4)} {row % 3 / 7} {row % 2 / 3}\n" for row in range(9)),
         window=2,
     )
-    assert (split.starts.tolist(), split.channels) == ([0, 2, 5, 7], ["column_1", "column_2"])
+    assert split.starts.tolist() == [0, 2, 5, 7]
+    assert split.channels == ["column_1", "column_2"]
 
 
 def test_one_column_with_decimal_commas(read):
@@ -220,7 +226,8 @@ def test_unlabelled_rows_and_empty_columns_are_noted(read):
     labels = "aaa___bbb___"
     content = "v,dead,label\n" + "".join(f"0.5,,{label.strip('_')}\n" for label in labels)
     split = read(content, window=3)
-    assert (split.y.tolist(), split.channels) == (["a", "b"], ["v"])
+    assert split.y.tolist() == ["a", "b"]
+    assert split.channels == ["v"]
     assert "2 windows left out: most of their rows have no label" in split.notes
     assert "columns left out (empty): dead" in split.notes
     assert len(read(content, window=3, label=False)) == 4
@@ -233,7 +240,9 @@ def test_gaps_stay_in_x_and_are_filled_from_the_same_stretch(read):
     )
     split = read(content, window=2)
     prepared = prepare(split)
-    assert (np.isnan(split.X).sum(), prepared.filled, prepared.lengths.tolist()) == (5, 5, [2] * 4)
+    assert np.isnan(split.X).sum() == 5
+    assert prepared.filled == 5
+    assert prepared.lengths.tolist() == [2] * 4
     assert prepared.X[:, 0].tolist() == [[0, 1], [2, 3], [4, 4], [9.5, 9.5]]
     assert_array_equal(np.concatenate([prepare(chunk).X for chunk in split.chunks(1)]), prepared.X)
 

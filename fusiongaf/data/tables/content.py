@@ -92,6 +92,14 @@ class Profile:
         """Whether it has several values, each in one run of rows, as subjects often are."""
         return self.is_steady and len(self.levels) == len(self.changes) + 1 > 1
 
+    @property
+    def counts_runs(self) -> bool:
+        """Whether its runs of rows are numbered 1, 2, 3, 1, 2, 3, ..., as repetitions are."""
+        values = self._runs[1]
+        if len(self.levels) < 3 or not np.isfinite(values).all():
+            return False
+        return bool(((np.diff(values) == 1) | (values[1:] == self.levels[0])).all())
+
     def at(self, rows: np.ndarray) -> np.ndarray:
         starts, values = self._runs
         return values[np.searchsorted(starts, rows, "right") - 1]
@@ -109,6 +117,8 @@ class Profile:
         steps = self.steps_within(boundaries)
         if len(steps) < 7:
             return None
+        if self.is_whole and self.counts_runs and steps.all():
+            return "even"
         rising = np.mean(steps > 0)
         if 0.1 < rising < 0.9:
             return None

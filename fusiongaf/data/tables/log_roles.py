@@ -178,6 +178,20 @@ class LogJudge:
                     self.counters.append(column)
             elif self.options.group is None and repeats(table, column, len(table) / 2):
                 self.ids.append(column)
+        for column in [at for at in self.ids if self._counts_within_recordings(at)]:
+            self.ids.remove(column)
+            self.counters.append(column)
+
+    def _counts_within_recordings(self, column: int) -> bool:
+        """Whether an ID such as `measurement_number` counts rows, and is no set of subjects."""
+        name = self.hint(column)
+        if self.table.kinds[column] != "number" or names.id_rank(name) < 2:
+            return False
+        if "id" in names.words(name) and len(self._keys()) == 1:
+            return False
+        if self.clock is not None and np.mean(np.diff(self.clock.ticks[:HEAD_ROWS]) == 0) > 0.5:
+            return False
+        return bool(np.mean(np.diff(self.table.numbers(column, slice(HEAD_ROWS))) == 1) > 0.85)
 
     def _keys(self) -> list[np.ndarray]:
         """The codes of all that is known to separate recordings."""
@@ -189,10 +203,10 @@ class LogJudge:
     def _find_order(self) -> None:
         """The order in which the rows were measured, in which the columns are then judged."""
         self.order, self.key_changes = gather(self._keys(), always=False)
+        if self.options.group is None and not self.picked:
+            self._ask_about_interleaved()
         if self.clock is None:
             return
-        if self.options.group is None and not self.picked:
-            self._ask_about_interleaved(self.clock)
         ticks = self.clock.ticks
         head = ticks[:HEAD_ROWS] if self.order is None else ticks[self.order[:HEAD_ROWS]]
         if 0.25 < np.mean(np.append(head[1:] < head[:-1], False)) < 0.75:
@@ -200,15 +214,15 @@ class LogJudge:
             self.order = np.lexsort([ticks, *keys[::-1]])
             self.key_changes = find_changes([codes[self.order] for codes in keys])
 
-    def _ask_about_interleaved(self, clock: Clock) -> None:
-        column = find_interleaved(self.table, self.free, clock, self._keys())
+    def _ask_about_interleaved(self) -> None:
+        column = find_interleaved(self.table, self.free, self.clock, self._keys())
         if column is None:
             return
         options = [self._option("group", column)]
         if self.options.channel is None:
             options.append(self._option("channel", column))
         raise self.table.ask(
-            f"the rows of each time differ in {self.table.name(column)!r}. Does it name a subject "
+            f"the values of {self.table.name(column)!r} take turns. Does it name a subject "
             "or a sensor? Pass ",
             either(options),
             ", or ",
@@ -470,8 +484,12 @@ class LogJudge:
         """A column such as `age`, which tells the recordings apart and nothing of their course."""
         profile = self.profile(column)
         self._leave_out(column, "constant within each recording")
-        may_be_subject = profile.is_whole and self._spans_recordings(profile)
-        if may_be_subject and self._seeks_group() and self.ids and not self.picked:
+        if not (profile.is_whole and self._spans_recordings(profile) and self._seeks_group()):
+            return
+        # Beside a plain `id`, which may well name the subject, it must be coarser and no flag.
+        plain = [at for at in self.ids if names.id_rank(self.hint(at)) == 2]
+        is_coarser = all(2 < len(profile.levels) < len(self.table.coded(at).values) for at in plain)
+        if is_coarser and self.ids and not self.picked:
             options = either([self._option("group", at) for at in (column, self.ids[0])])
             question = f"does {self.table.name(column)!r} name the person or the machine? Pass "
             raise self.table.ask(question, options, ".")
@@ -479,7 +497,9 @@ class LogJudge:
     def _may_be_id(self, profile: Profile, label: Profile | None) -> bool:
         if profile.is_binary:
             return label is not None and profile.never_returns
-        return profile.never_returns or bool(label and profile.changes_only_at(label.changes))
+        if profile.never_returns or profile.counts_runs:
+            return True
+        return bool(label and profile.changes_only_at(label.changes))
 
     def _may_be_flag(self, profile: Profile, label: Profile) -> bool:
         """Whether it is 0 or 1 beside a label of 0 or 1, and changes as seldom."""

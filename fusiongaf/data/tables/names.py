@@ -38,7 +38,7 @@ _PERSON = _set(
     "subject subj user participant patient person volunteer athlete animal proband "
     "teilnehmer sujeto sujet paciente usuario utilisateur soggetto paziente"
 )
-_MACHINE = _set("device machine unit asset vehicle maschine gerät maquina máquina")
+_MACHINE = _set("device machine serial unit asset vehicle maschine gerät maquina máquina")
 _TRIAL = _set("session trial run recording group series instance repetition versuch")
 _FILE = _set("name file filename")
 _COUNTER = _set("index idx row sample frame step timestep cycle no nr number num unnamed")
@@ -78,7 +78,7 @@ def role_of(name: str) -> Role | None:
         return None
     if found & _LABEL and found <= _LABEL | _LABEL_EXTRA:
         return "label"
-    if found & {"id", "uuid", "unnamed"}:
+    if found & {"id", "uid", "uuid", "guid", "unnamed"}:
         return "id"
     if re.search(r"\d", name):  # time_0 and sample_0 are steps of a series.
         return None

@@ -59,9 +59,17 @@ def _shares_rows(table: Table, column: int, clock: Clock | None) -> bool:
 
 
 def find_interleaved(
-    table: Table, free: Sequence[int], clock: Clock, keys: Sequence[np.ndarray]
+    table: Table, free: Sequence[int], clock: Clock | None, keys: Sequence[np.ndarray]
 ) -> int | None:
-    """A column of few values that alone tells apart the rows that share a time."""
+    """A column of few values that alone tells apart the rows that share a time.
+
+    With no clock, it is text that comes in the same order again and again.
+    """
+    if clock is None:
+        texts = [at for at in free if table.kinds[at] == "text"]
+        texts = [at for at in texts if not names.hints_at_label(table.header.hint(at))]
+        few = [at for at in texts if repeats(table, at, len(table) / 8)]
+        return next((at for at in few if not keys and _takes_strict_turns(table, at)), None)
     known = [clock.ticks[:HEAD_ROWS], *(codes[:HEAD_ROWS] for codes in keys)]
     rows = len(known[0])
     if rows < 8 or np.all(known[0][1:] > known[0][:-1]):
@@ -89,6 +97,11 @@ def _holds_values(table: Table, column: int) -> bool:
     if names.role_of(name) or names.hints_at_label(name) or names.hints_at_channel(name):
         return False
     return len(set(table.sample(column))) > 1
+
+
+def _takes_strict_turns(table: Table, column: int) -> bool:
+    codes = table.coded(column).codes
+    return bool(np.all(codes[1:] != codes[:-1])) and _cycles(codes)
 
 
 def _cycles(codes: np.ndarray) -> bool:

@@ -146,7 +146,10 @@ class WideJudge:
         named_sensors = len(stems) > max(1, width // 4)
         tall = len(table) >= 100 and width < 12
         timed = self.has_times and (named_sensors or tall)
-        if not (width == 1 or timed or (tall and named_sensors) or unit is not None):
+        # Series of so few steps would be too short to image.
+        narrow = len(table) >= 20 and width < 8 and not are_numbered(list(map(self.hint, steps)))
+        is_log = width == 1 or timed or narrow or (tall and named_sensors) or unit is not None
+        if not is_log and not self._begins_with_clock(steps):
             return
         evidence = ""
         if unit is not None and counter is not None:
@@ -165,6 +168,15 @@ class WideJudge:
             parts += [" for one series of each"]
         parts += [". If each row is a series, name its steps with ", Option("columns"), "."]
         raise table.fault(None, *parts, kind="needs-window")
+
+    def _begins_with_clock(self, steps: list[int]) -> bool:
+        """Whether, with no header, the first column alone rises in even steps other than 1."""
+        if self.table.header.written or len(self.table) < 20:
+            return False
+        first, second = (np.diff(self.table.sample(column)) for column in steps[:2])
+        if len(first) < 19 or not (first > 0).all() or (first == 1).all() or (second > 0).all():
+            return False
+        return bool(first.max() < 1.5 * first.min())
 
     def _find_unit(self, steps: list[int]) -> tuple[int, int] | tuple[None, None]:
         """Two of the first columns, of which one names a unit and the other counts within it."""

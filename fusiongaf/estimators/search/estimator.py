@@ -18,7 +18,13 @@ from fusiongaf.checks import check_int
 from fusiongaf.data import Split
 from fusiongaf.estimators.base import SeriesModel
 from fusiongaf.estimators.foreign import replace_params
-from fusiongaf.estimators.inputs import as_labelled, as_seed, as_split, prepared_chunks
+from fusiongaf.estimators.inputs import (
+    as_labelled,
+    as_new_split,
+    as_seed,
+    as_split,
+    prepared_chunks,
+)
 from fusiongaf.estimators.search.objective import Objective
 from fusiongaf.estimators.search.runner import run_trials
 from fusiongaf.estimators.search.scoring import (
@@ -299,6 +305,9 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None) -> float:
         """`best_estimator_`'s score, by the metric that the search used."""
         estimator = self._refitted()
+        if isinstance(estimator, SeriesModel):
+            split = as_new_split(X, estimator.channels_, estimator.load_options_, y)
+            return float(self.scorer_(estimator, split, split.y))
         return float(self.scorer_(estimator, self._as_input(X), as_split(X, y).y))
 
     def _refitted(self) -> Any:
