@@ -4,7 +4,7 @@
 
 aeon pins older NumPy and numba, so run this in an environment that has aeon and this package.
 Every archive set in FUSIONGAF_DATA is timed too. With `--only`, the other parts of an existing
-`--out` file are kept.
+`--out` file are kept. On a machine that is busy with other work, pass `--cpu-time`.
 """
 
 import argparse
@@ -28,6 +28,7 @@ from benchmarks.loading.files import archive_files, generated_files, log_columns
 from fusiongaf.data import load
 
 Row = dict[str, Any]
+Timer = Callable[[], float]
 
 ROUNDS = 7
 RECORDINGS = [(9, 0.25), (9, 0.5), (9, 1), (3, 1), (1, 1)]  # Sensors, and the share of full size.
@@ -35,7 +36,7 @@ FRAME_ROWS = 10_000_000
 FRAME_SENSORS = 6
 
 
-def compare_with_aeon(path: Path) -> Row:
+def compare_with_aeon(path: Path, timer: Timer) -> Row:
     """The median times of the two loaders, run in turn, once their results are checked equal."""
     from aeon.datasets import load_from_ts_file, load_from_tsv_file
 
@@ -53,8 +54,8 @@ def compare_with_aeon(path: Path) -> Row:
     our_times = []
     aeon_times = []
     for _ in range(ROUNDS):
-        our_times.append(seconds(lambda: load(path).train.X))
-        aeon_times.append(seconds(lambda: peer(str(path))))
+        our_times.append(seconds(lambda: load(path).train.X, timer))
+        aeon_times.append(seconds(lambda: peer(str(path)), timer))
     ours_ms = 1000 * statistics.median(our_times)
     aeon_ms = 1000 * statistics.median(aeon_times)
     return {
@@ -66,10 +67,10 @@ def compare_with_aeon(path: Path) -> Row:
     }
 
 
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds(job: Callable[[], object], timer: Timer) -> float:
+    start = timer()
     job()
-    return time.perf_counter() - start
+    return timer() - start
 
 
 def memory_bytes(field: str) -> int:
@@ -78,11 +79,11 @@ def memory_bytes(field: str) -> int:
     return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
 
 
-def measure_log(source: Any, baseline: int = 0) -> Row:
+def measure_log(source: Any, timer: Timer, baseline: int = 0) -> Row:
     """Load a log as windows. The peak memory is the process's, less `baseline`."""
-    start = time.perf_counter()
+    start = timer()
     split = load(source, window=128, step=16).train
-    elapsed = time.perf_counter() - start
+    elapsed = timer() - start
     peak = memory_bytes("VmHWM") - baseline
     readings = split.windows.recording.values.nbytes
     return {
@@ -94,7 +95,7 @@ def measure_log(source: Any, baseline: int = 0) -> Row:
     }
 
 
-def measure_frame(library: str) -> Row:
+def measure_frame(library: str, timer: Timer) -> Row:
     """The memory is what `load` needs beyond the frame itself."""
     import pandas as pd
 
@@ -102,26 +103,28 @@ def measure_frame(library: str) -> Row:
     frame = pl.DataFrame(columns) if library == "Polars" else pd.DataFrame(columns, copy=False)
     load(frame.head(1000), window=128)  # Imports what it needs.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak, which making the frame set.
-    return {"library": library, "rows": FRAME_ROWS} | measure_log(frame, memory_bytes("VmRSS"))
+    baseline = memory_bytes("VmRSS")
+    return {"library": library, "rows": FRAME_ROWS} | measure_log(frame, timer, baseline)
 
 
-def in_new_process(job: Callable[[Any], Row], argument: Any) -> Row:
+def in_new_process(job: Callable[[Any, Timer], Row], argument: Any, timer: Timer) -> Row:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(job, argument).result()
+        return pool.submit(job, argument, timer).result()
 
 
-def run_part(part: str, folder: Path, gigabytes: float) -> Iterator[Row]:
+def run_part(part: str, folder: Path, gigabytes: float, timer: Timer) -> Iterator[Row]:
     if part == "files":
         for path in (*generated_files(folder), *archive_files(folder)):
-            yield compare_with_aeon(path)
+            yield compare_with_aeon(path, timer)
     elif part == "frames":
         for library in ("Polars", "pandas"):
-            yield in_new_process(measure_frame, library)
+            yield in_new_process(measure_frame, library, timer)
     else:
         path = folder / "recording.csv"
         for sensors, share in RECORDINGS:
             write_log(path, sensors, share * gigabytes * 1e9)
-            yield {"megabytes": path.stat().st_size / 1e6} | in_new_process(measure_log, path)
+            row = in_new_process(measure_log, path, timer)
+            yield {"megabytes": path.stat().st_size / 1e6} | row
 
 
 def why_skipped(part: str) -> str | None:
@@ -143,6 +146,7 @@ def main() -> None:
     )
     parser.add_argument("--only", choices=parts, help="run one part")
     parser.add_argument("--gigabytes", type=float, default=1, help="size of the largest log")
+    parser.add_argument("--cpu-time", action="store_true", help="add up the time of all cores")
     parser.add_argument("--out", type=Path, help="write the results here, as JSON")
     arguments = parser.parse_args()
 
@@ -150,12 +154,15 @@ def main() -> None:
     if arguments.only and arguments.out and arguments.out.exists():
         results = json.loads(arguments.out.read_text())
     results["machine"] = machine("numpy", "polars", "aeon", "pandas")
+    results["clock"] = "cpu" if arguments.cpu_time else "wall"
+    timer = time.process_time if arguments.cpu_time else time.perf_counter
     for part in [arguments.only] if arguments.only else parts:
         if why_skipped(part):
             print(f"skipped {part}: {why_skipped(part)}")
             continue
         with tempfile.TemporaryDirectory() as folder:
-            results[part] = [show(row) for row in run_part(part, Path(folder), arguments.gigabytes)]
+            rows = run_part(part, Path(folder), arguments.gigabytes, timer)
+            results[part] = [show(row) for row in rows]
     if arguments.out:
         arguments.out.write_text(json.dumps(results, indent=1) + "\n")
 

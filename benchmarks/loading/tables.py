@@ -7,6 +7,11 @@ from typing import Any
 from benchmarks.common.pages import DOCS, read_results, rough, table
 
 _LARGE_MEGABYTES = 0.3
+_CLOCKS = {
+    "wall": "The times are wall-clock times.",
+    "cpu": "The times are CPU times, added up over both cores (`--cpu-time`), since the machine "
+    "was busy with other work. Polars reads on both cores, so an idle machine waits less.",
+}
 
 
 def _files(results: list[dict[str, Any]]) -> str:
@@ -38,6 +43,7 @@ def _frames(results: list[dict[str, Any]]) -> str:
 def tables() -> dict[Path, dict[str, str]]:
     results = read_results("load_speed")
     blocks = {
+        "clock": _CLOCKS[results["clock"]],
         "files": _files(results["files"]),
         "recordings": _recordings(results["recordings"]),
         "frames": _frames(results["frames"]),

@@ -100,7 +100,7 @@ def open_matlab(file: File, arrays: dict[str, np.ndarray], options: Options) -> 
 
 
 def _flatten(variables: dict[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, value in variables.items():
         if isinstance(value, dict):
             arrays |= _flatten(value, f"{prefix}{name}.")

@@ -49,7 +49,7 @@ def read_ts(file: File, options: Options) -> Split:
 
 def _read_header(file: File, lines: Iterator[tuple[int, str]]) -> dict[str, list[str]]:
     """Read up to @data, and return each tag's arguments."""
-    header = {}
+    header: dict[str, list[str]] = {}
     for number, line in lines:
         tag, *arguments = line.split()
         if tag.lower() == "@data":

@@ -152,7 +152,7 @@ class Profile:
         for segment in np.split(self._read(edges[-1]), edges[1:-1]):
             if len(segment) < 6 or not (np.diff(np.sort(segment)) == 1).all():
                 return False
-        return 0.1 < np.mean(self.steps_within(boundaries) > 0) < 0.9
+        return bool(0.1 < np.mean(self.steps_within(boundaries) > 0) < 0.9)
 
     def follows(self, other: "Profile") -> bool:
         """Whether it has several values, and `other` tells which one it takes."""

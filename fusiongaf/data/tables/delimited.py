@@ -119,8 +119,8 @@ def read_delimited(
     )
     parsers = {}
     if options.is_log and options.time is not False:
-        times = _times_to_parse(header, layout, kinds, options)
-        parsers = {column: TimeParser(options.dayfirst) for column in times}
+        parsed = _times_to_parse(header, layout, kinds, options)
+        parsers = {column: TimeParser(options.dayfirst) for column in parsed}
     joiner = _Joiner(parsers, compact=options.is_log)
     for block in reader.read(source):
         joiner.add(block)

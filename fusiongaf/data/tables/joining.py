@@ -94,7 +94,8 @@ def _shared_columns(
     """The columns that every table has, and a note on the others."""
     first = tables[0]
     if first.header.written is None and not first.options.is_log:
-        return list(max(positions, key=len)), []  # Series of unequal length.
+        widest = max(positions, key=len)  # The series may differ in length.
+        return list(widest), []
     shared = [name for name in positions[0] if all(name in found for found in positions)]
     lacking: dict[str, Table] = {}
     for table, found in zip(tables, positions, strict=True):

@@ -140,11 +140,11 @@ class LogJudge:
 
     def _begins_rising(self, column: int) -> bool:
         steps = np.diff(self.table.sample(column))
-        return len(steps) > 1 and np.mean(steps > 0) >= 0.9
+        return len(steps) > 1 and bool(np.mean(steps > 0) >= 0.9)
 
     def _begins_noisy(self, column: int) -> bool:
         steps = np.diff(self.table.sample(column))
-        return holds_readings(self.table, column) and 0.2 < np.mean(steps > 0) < 0.8
+        return holds_readings(self.table, column) and bool(0.2 < np.mean(steps > 0) < 0.8)
 
     def _find_sensor_column(self) -> None:
         """The column that names each row's sensor, and those that only describe that sensor."""

@@ -385,7 +385,7 @@ class WideJudge:
     def _find_group(self) -> None:
         table = self.table
         roles = self.roles
-        most = len(table) - 1
+        most: float = len(table) - 1
         if roles.channel is not None:
             most = len(table) / len(table.coded(roles.channel).values) - 1
         ids = [column for column in self.ids if not names.is_counter(self.hint(column))]
