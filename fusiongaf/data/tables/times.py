@@ -17,6 +17,7 @@ _DATE = re.compile(
 )
 _CLOCK = re.compile(r"\d+:\d\d")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?")
+_PLAIN_CLOCK = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
 _COMPACT = r"((?:19|20)\d\d[01]\d[0-3]\d)[T_]?(\d\d)(\d\d)(\d\d(?:\.\d+)?Z?)?"
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -66,7 +67,7 @@ class TimeParser:
         self.error: UnreadableTime | None = None
 
     def add(self, cells: pl.Series) -> None:
-        if self.error or self._add_iso(cells):
+        if self.error or self._add_iso(cells) or self._add_plain_clock(cells):
             return
         if is_compact_time((cells[0] or "").strip()):
             cells = cells.str.replace(_COMPACT, "$1 $2:$3:$4").str.strip_chars_end(":")
@@ -91,6 +92,18 @@ class TimeParser:
             return False
         self.microseconds += stamps.to_physical().to_numpy().data
         self._add_day_codes(["1970-01-01"], np.zeros(len(cells), np.uint8))
+        return True
+
+    def _add_plain_clock(self, cells: pl.Series) -> bool:
+        """The same goes for a time of day such as `13:05:09`."""
+        if not _PLAIN_CLOCK.fullmatch(cells[0] or ""):
+            return False
+        times = cells.str.to_time("%H:%M:%S%.f", strict=False, cache=False)
+        if times.has_nulls():
+            return False
+        nanoseconds = times.to_physical().to_numpy()
+        self.microseconds += ((nanoseconds + 500) // 1000).data
+        self._add_day_codes(["|"], np.zeros(len(cells), np.uint8))
         return True
 
     def _add_day_codes(self, days: list[str], codes: np.ndarray) -> None:
