@@ -77,7 +77,7 @@ class Variant:
     Attributes:
         options: For `resolve_config`.
         tests: Those of a `TestedLevelBranch`. With 0, the branch is the package's own.
-        constants: Names in `fusiongaf.training.levels`, and the values that replace theirs.
+        constants: Names under `fusiongaf.training`, and the values that replace theirs.
         edit: Changes the level branch once it is calibrated.
         chooses_view: Whether trials choose the view. Otherwise it is "whole".
     """
@@ -91,12 +91,13 @@ class Variant:
 
 @dataclass(frozen=True)
 class Preset:
-    """The first variant is the one that the others are compared with."""
+    """The others are compared with the first variant. `constants` apply to all of them."""
 
     variants: dict[str, Variant]
     data: list[str]
     size: int
     steps: int
+    constants: dict[str, float] = field(default_factory=dict)
 
 
 def _one_scale(branch: levels.LevelBranch) -> None:
@@ -111,6 +112,7 @@ def _default_initialization(branch: levels.LevelBranch) -> None:
         nn.init.uniform_(parameter, -bound, bound, generator=generator)
 
 
+_PLAIN_AVERAGE = {"series._AVERAGE_WEIGHT": 1.0}
 _NOT_CENTERED = {"center_images": False}
 _CENTERED = {"center_images": True}
 
@@ -121,9 +123,9 @@ PRESETS = {
             "one test": Variant(tests=1),
             "no test": Variant(tests=0),
             "default initialisation": Variant(edit=_default_initialization),
-            "no noise": Variant(constants={"_NOISE": 0}),
-            "no logit scale": Variant(constants={"_LOGIT_SCALE": 1}),
-            "no resolution": Variant(constants={"_RESOLUTION": 1e-12}),
+            "no noise": Variant(constants={"levels._NOISE": 0}),
+            "no logit scale": Variant(constants={"levels._LOGIT_SCALE": 1}),
+            "no resolution": Variant(constants={"levels._RESOLUTION": 1e-12}),
             "no within-class scale": Variant(edit=_one_scale),
             "no branch": Variant(options={"levels": False}),
         },
@@ -143,6 +145,7 @@ PRESETS = {
         ],
         size=16,
         steps=200,
+        constants=_PLAIN_AVERAGE,
     ),
     "warp": Preset(
         variants={
@@ -160,38 +163,27 @@ PRESETS = {
             "Adiac",
             "Beef",
             "Ham",
-            "ArrowHead",
             "DistalPhalanxOutlineCorrect",
             "GunPoint",
         ],
         size=32,
         steps=250,
+        constants=_PLAIN_AVERAGE,
     ),
     "antialias": Preset(
-        variants={"antialiased": Variant(), "not antialiased": Variant({"antialias": False})},
-        data=[
-            "OSULeaf",
-            "CricketX",
-            "Lightning7",
-            "Trace",
-            "FaceAll",
-            "Fish",
-            "Ham",
-            "Beef",
-            "ECG200",
-            "DodgerLoopDay",
-        ],
+        variants={
+            "no average": Variant({"antialias": False}),
+            "half average": Variant(),
+            "plain average": Variant(constants=_PLAIN_AVERAGE),
+        },
+        data=["OSULeaf", "CricketX", "Lightning7", "Trace", "FaceAll", "Fish", "Ham", "Computers"],
         size=32,
         steps=250,
     ),
-    # The archive sets on which the screen calls for trials.
+    # Archive sets on which the screen calls for trials.
     "views": Preset(
-        variants={
-            "chosen": Variant(chooses_view=True),
-            "whole": Variant(),
-            "whole, not antialiased": Variant({"antialias": False}),
-        },
-        data=["Epilepsy", "Computers", "LargeKitchenAppliances", "ACSF1", "BasicMotions"],
+        variants={"chosen": Variant(chooses_view=True), "whole": Variant()},
+        data=["Epilepsy", "Computers"],
         size=32,
         steps=250,
     ),
@@ -263,8 +255,8 @@ def score(
         if variant.tests:
             branch = partial(TestedLevelBranch, tests=variant.tests)
             patches.enter_context(mock.patch("fusiongaf.training.model.LevelBranch", branch))
-        for name, value in variant.constants.items():
-            patches.enter_context(mock.patch.object(levels, name, value))
+        for name, value in (preset.constants | variant.constants).items():
+            patches.enter_context(mock.patch(f"fusiongaf.training.{name}", value))
         trainer = Trainer(config, train_config, train, CPU)
         model = trainer.model
         if variant.edit:

@@ -114,4 +114,8 @@ def tables() -> dict[Path, dict[str, str]]:
             "levels": _change_table("levels"),
             "warp": _set_table("warp", "warp_share", "`warp_share` in the folds"),
         },
+        DOCS / "long-series.md": {
+            "antialias": _change_table("antialias"),
+            "views": _set_table("views", "view", "Views chosen in the folds"),
+        },
     }

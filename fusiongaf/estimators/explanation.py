@@ -11,13 +11,13 @@ from fusiongaf.training.batches import Batch, SeriesSet
 from fusiongaf.training.config import ModelConfig
 from fusiongaf.training.model import SeriesNetwork
 from fusiongaf.training.precision import full_float32
-from fusiongaf.training.series import antialias, moments, series_lengths
+from fusiongaf.training.series import moments, series_lengths
 
 # The angular fields are steep near a series' extremes, so a single gradient is spiky.
 _NOISY_COPIES = 8
-# As shares of a channel's deviation. Antialiasing takes away part of the slow noise.
-_WHITE_NOISE = 0.3
-_SLOW_NOISE = 0.5
+# As shares of a channel's deviation. Antialiasing takes away about half of the noise.
+_NOISE = 0.3
+_NOISE_BEFORE_SMOOTHING = 0.7
 
 
 def saliency(model: SeriesNetwork, series: Prepared, batch_size: int) -> np.ndarray:
@@ -44,18 +44,14 @@ def _contributions(model: SeriesNetwork, batch: Batch) -> Tensor:
     noise_shape = (x.shape[2], x.shape[1], _NOISY_COPIES)
     noise = np.random.default_rng(0).standard_normal(noise_shape, np.float32).T
     config = model.config
-    is_smoothed = config.smooths_series and config.crop is None
+    strength = _NOISE
+    if config.smooths_series and config.crop is None:
+        strength = _NOISE_BEFORE_SMOOTHING
     gradient = torch.zeros_like(x)
     for draw in torch.from_numpy(noise).to(x.device):
-        strength = _WHITE_NOISE
-        if is_smoothed:  # white noise would be averaged away before it reached the image
-            slow_noise = antialias(draw.expand_as(x), batch.lengths, config.size)
-            draw = moments(slow_noise, batch.lengths).standardized
-            strength = _SLOW_NOISE
         noisy = x + strength * stats.variance.sqrt() * draw
         gradient += _log_odds_gradient(model, noisy, batch.lengths, predicted)
-    seen = antialias(stats.centered, batch.lengths, config.size) if is_smoothed else stats.centered
-    in_favour = (gradient * seen).clamp(min=0)
+    in_favour = (gradient * stats.centered).clamp(min=0)
     lengths = series_lengths(x, batch.lengths).tolist()
     smoothed = [
         _spread_over_pixel(row, length, config)

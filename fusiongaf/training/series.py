@@ -11,6 +11,8 @@ from torch.nn.functional import interpolate, pad
 
 from fusiongaf.imaging.backends.interface import widest_float
 
+# A plain average would hide how rough a series is, which often tells its class.
+_AVERAGE_WEIGHT = 0.5
 _WARP_KNOTS = 6
 _LOG_SPEED_DEVIATION = 0.2
 _MAX_TRIM = 0.05  # of the series, at each end
@@ -79,7 +81,7 @@ def stretch(x: Tensor, lengths: Tensor | None, min_length: int) -> tuple[Tensor,
 
 
 def antialias(x: Tensor, lengths: Tensor | None, size: int) -> Tensor:
-    """A moving average that lets every sample count in an image of `size` pixels a side.
+    """Blend in a moving average, so that every sample counts in an image of `size` pixels.
 
     Bilinear resizing reads two neighbouring samples for each line of the image. With s samples to
     a line, a window of s − 1 brings in the others. Series with s ≤ 2 stay as they are.
@@ -99,7 +101,7 @@ def antialias(x: Tensor, lengths: Tensor | None, size: int) -> Tensor:
     integral = pad(offsets.cumsum(2), (1, 0))
     sums = _sample_at(integral, ends, counts) - _sample_at(integral, starts, counts)
     averages = (first + sums / (ends - starts)).to(x.dtype)
-    return torch.where(counts > 2 * size, averages, x)
+    return torch.where(counts > 2 * size, torch.lerp(x, averages, _AVERAGE_WEIGHT), x)
 
 
 def warp(

@@ -44,14 +44,15 @@ def test_stretching_agrees_with_numpy(lengths, min_length):
 
 @settings(max_examples=40)
 @given(LENGTHS, st.integers(2, 8))
-def test_antialiasing_weighs_each_sample_by_its_overlap_with_the_window(lengths, size):
+def test_antialiasing_blends_in_the_mean_over_a_fractional_window(lengths, size):
     x, counts = padded(lengths, offset_noise)
     smoothed = antialias(x, counts, size)
     for index, length in enumerate(lengths):
         window = max(length / size - 1, 1)
         distances = abs(np.subtract.outer(range(length), range(length)))
         weights = np.clip(window / 2 + 0.5 - distances, 0, 1)
-        expected = weights @ x[index, 1, :length].numpy() / weights.sum(1)
+        series = x[index, 1, :length].numpy()
+        expected = (series + weights @ series / weights.sum(1)) / 2
         np.testing.assert_allclose(smoothed[index, 1, :length], expected, rtol=1e-12)
 
 
