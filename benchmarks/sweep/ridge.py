@@ -32,12 +32,13 @@ def bare_backbone(network: torch.nn.Module, X: np.ndarray) -> None:
 
 def cases(scale: int, folder: Path) -> Iterator[Case]:
     for kind, (X, y) in unusual_shapes(scale).items():
-        features = fusiongaf.FusionFeatures(**OPTIONS).fit(X[:4])
+        split = fusiongaf.Split(X, y)
+        features = fusiongaf.FusionFeatures(**OPTIONS).fit(split[:4])
         floor = partial(bare_backbone, features.extractor_.backbone.network, X)
         classifier = fusiongaf.FusionRidgeClassifier(**OPTIONS)
         calls = {
-            "FusionFeatures.transform": partial(features.transform, X),
-            "FusionRidgeClassifier.fit": partial(classifier.fit, X, y),
+            "FusionFeatures.transform": partial(features.transform, split),
+            "FusionRidgeClassifier.fit": partial(classifier.fit, split),
         }
         for name, call in calls.items():
             yield Case(name=f"{name}, {kind}", shape=str(X.shape), ours=call, floor=floor)

@@ -256,9 +256,10 @@ class EnsembleClassifier(SeriesClassifier):
             weights=[1.0] * len(members),
         )
         # A class may be missing from this part, and a class weight must not name a missing class.
+        labels = set(np.asarray(train.y).tolist())
         for name, value in trial.get_params().items():
             if name.endswith("__class_weight") and isinstance(value, Mapping):
-                known = {label: weight for label, weight in value.items() if label in train.y}
+                known = {label: weight for label, weight in value.items() if label in labels}
                 trial = clone(trial).set_params(**{name: known})
         # Gaps have been reported already, for all the series.
         with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -35,7 +35,7 @@ class FrozenBackbone(nn.Module):
 
     def __init__(self, config: FeatureConfig, network: nn.Module, is_folded: bool) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.is_folded = is_folded
         self.allows_bfloat16 = False
         self._bfloat16_copies: dict[torch.device, nn.Module] = {}

@@ -184,8 +184,8 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
                     extractor, x.to(extractor.device), direction.to(extractor.device)
                 )
             # A series of one sample was doubled.
-            found = found[:, :length].numpy(force=True)
-            shares[row, :, :length] = found / found.sum()
+            found = found[:, :length]
+            shares[row, :, :length] = (found / found.sum()).numpy(force=True)
         return shares
 
     def _export(self) -> tuple[Settings, Arrays]:

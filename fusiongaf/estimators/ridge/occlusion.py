@@ -44,7 +44,7 @@ def occlusion_shares(extractor: FeatureExtractor, x: Tensor, direction: Tensor) 
 def _masks(length: int, device: torch.device) -> Tensor:
     """(stretches, length): 1 in the middle of a stretch, and falling to 0 so as to add no edge."""
     times = torch.arange(length, device=device) + 0.5
-    masks = []
+    masks: list[Tensor] = []
     for division in _DIVISIONS:
         width = max(length / division, 2)
         if masks and width < _LEAST_WIDTH:
