@@ -3,7 +3,7 @@
 from benchmarks.accuracy.presets import PRESETS
 from benchmarks.accuracy.ranks import plot_critical_difference, plot_pairwise
 from benchmarks.accuracy.results import Results
-from benchmarks.accuracy.tables import ENSEMBLE, PAPER, TWENTY
+from benchmarks.accuracy.tables import PAPER, TWENTY
 from benchmarks.common.pages import DOCS
 
 _IMAGES = DOCS / "images"
@@ -13,14 +13,14 @@ _DPI = 90
 _COMPARISONS = {
     "duels-fusion.png": ("Fusion + CNN", ["GADF + CNN", "GASF + CNN", "RP + CNN"]),
     "duels-cascade.png": ("Our cascade", ["TSCF's paper", "gcForest", "TSF", "RSF", "PF", "DrCIF"]),
-    "duels-ensemble.png": ("Our ensemble", ["Our cascade", "InceptionTime", "HIVE-COTE 2"]),
+    "duels-ridge.png": ("Our ridge model", ["MiniROCKET", "MultiRocket-Hydra", "HIVE-COTE 2"]),
 }
 
 
 def draw_all(results: Results) -> None:
     on_twenty = {
         "Our cascade": results.accuracy_by_set("cascade", TWENTY),
-        "Our ensemble": results.accuracy_by_set(ENSEMBLE, TWENTY),
+        "Our ridge model": results.accuracy_by_set("ridge", TWENTY),
     }
     for source in ("forest", "tsml"):
         for model in results.published_models(source, TWENTY[0]):

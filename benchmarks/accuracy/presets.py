@@ -62,6 +62,13 @@ PRESETS = {
         },
         data=["paper"],
     ),
+    "networks-cpu": Preset(
+        models={
+            "Fusion + ResNet": "resnet50,recipe=paper,size=64",
+            "Fusion + DenseNet121": "densenet121,recipe=paper,size=64",
+        },
+        data=["paper-hard"],
+    ),
     "har": Preset(models=_sensor_models(), data=["HAR"]),
     "occupancy": Preset(models=_sensor_models(_OCCUPANCY_OPTIONS), data=["occupancy"]),
     "har-cpu": Preset(models=_small_sensor_models(), data=["har.npz"]),
@@ -101,11 +108,8 @@ PRESETS = {
         models={"Cascade": "cascade", "CNN": "cnn"},
         data=["OSULeaf", "irregular", "multivariate"],
     ),
-    "ensemble": Preset(
-        models={"With DenseNet121": "ensemble,network=densenet121"},
-        data=["twenty"],
-    ),
-    "ensemble-cpu": Preset(
+    "ensemble": Preset(models={"The default ensemble": "ensemble"}, data=["twenty"]),
+    "ensemble-named": Preset(
         models={
             "With the CNN": "ensemble,network=cnn",
             "With the CNN and ROCKET": "ensemble,network=cnn,extra=rocket",

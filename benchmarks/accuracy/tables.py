@@ -12,7 +12,7 @@ from benchmarks.common.pages import DOCS, table
 PAGE = DOCS / "results.md"
 TWENTY = GROUPS["twenty"]
 PAPER = GROUPS["paper"]
-ENSEMBLE = PRESETS["ensemble-cpu"].models["With the CNN"]
+NAMED_ENSEMBLE = PRESETS["ensemble-named"].models["With the CNN"]
 
 
 def overview(results: Results, models: list[str], data: list[str]) -> str:
@@ -104,24 +104,49 @@ def _parameters(results: Results) -> str:
 
 
 def _ensemble(results: Results) -> str:
-    with_rocket = PRESETS["ensemble-cpu"].models["With the CNN and ROCKET"]
-    with_densenet = PRESETS["ensemble"].models["With DenseNet121"]
+    """The default ensemble and its members, on the sets where it was run."""
+    data = results.sets_run("ensemble", TWENTY)
     models = {
-        "The CNN alone": f"{ENSEMBLE}/network",
+        "CNN": "ensemble/network",
+        "Cascade": "ensemble/cascade",
+        "Ridge": "ensemble/ridge",
+        "**Ensemble**": "ensemble",
+    }
+    rows = []
+    for title, sets in {**{name: [name] for name in data}, "Mean": data}.items():
+        scores = [results.score_cell(model, sets) for model in models.values()]
+        published = results.published_cell("tsml", "HIVE-COTE 2", sets)
+        rows.append([title, *scores, published, results.seconds_cell("ensemble", sets)])
+    return table(["Set", *models, "HIVE-COTE 2", "Seconds"], rows)
+
+
+def _named_ensembles(results: Results) -> str:
+    with_rocket = PRESETS["ensemble-named"].models["With the CNN and ROCKET"]
+    models = {
+        "The CNN alone": f"{NAMED_ENSEMBLE}/network",
         "The cascade alone": "cascade",
-        "**The ensemble**": ENSEMBLE,
+        "The CNN and the cascade": NAMED_ENSEMBLE,
         "ROCKET alone, from pyts": f"{with_rocket}/LogisticRegression",
-        "The ensemble with ROCKET as `extra`": with_rocket,
-        "The ensemble with DenseNet121, as on a GPU": with_densenet,
+        "The CNN, the cascade and ROCKET as `extra`": with_rocket,
     }
     rows = []
     for title, model in models.items():
         score = results.score_cell(model, TWENTY)
         seeds = results.seeds_cell(model, TWENTY)
         rows.append([title, score, seeds, results.seconds_cell(model, TWENTY)])
-    for model in results.published_models("tsml", TWENTY[0]):
-        rows.append([f"{model}, published", results.published_cell("tsml", model, TWENTY), "", ""])
     return table(["Model", "Accuracy", "Seeds", "Seconds"], rows)
+
+
+def _small_networks(results: Results) -> str:
+    preset = PRESETS["networks-cpu"]
+    data = expand_groups(preset.data)
+    columns = [*([name] for name in data), data]
+    rows = []
+    for title, model in preset.models.items():
+        published = [results.published_cell("fusion", title, sets) for sets in columns]
+        rows.append([title, "paper", *published])
+        rows.append([title, "**ours**", *(results.score_cell(model, sets) for sets in columns)])
+    return table(["Method", "By", *data, "Mean"], rows)
 
 
 def _each_set(results: Results) -> str:
@@ -130,13 +155,12 @@ def _each_set(results: Results) -> str:
             name,
             results.score_cell("cascade", [name]),
             results.published_cell("forest", "TSCF", [name]),
-            results.score_cell(f"{ENSEMBLE}/network", [name]),
-            results.score_cell(ENSEMBLE, [name]),
+            results.score_cell("ridge", [name]),
             results.published_cell("tsml", "HIVE-COTE 2", [name]),
         ]
         for name in TWENTY
     ]
-    return table(["Set", "Cascade", "Its paper", "CNN", "Ensemble", "HIVE-COTE 2"], rows)
+    return table(["Set", "Cascade", "Its paper", "Ridge", "HIVE-COTE 2"], rows)
 
 
 def _long_series(results: Results) -> str:
@@ -171,7 +195,9 @@ def blocks(results: Results) -> dict[str, str]:
         "variants": _cascades(results, "variants"),
         "ablations": _cascades(results, "ablations"),
         "parameters": _parameters(results),
+        "small-networks": _small_networks(results),
         "ensemble": _ensemble(results),
+        "named-ensembles": _named_ensembles(results),
         "sets": _each_set(results),
         "long": _long_series(results),
         "shapes": _shapes(results),
@@ -186,14 +212,11 @@ def headlines() -> list[str]:
     results = Results()
     cascade = results.accuracy("cascade", TWENTY)
     its_paper = fmean(results.published_by_set("forest", "TSCF", TWENTY).values())
-    ensemble = results.accuracy(ENSEMBLE, TWENTY)
-    hive_cote = fmean(results.published_by_set("tsml", "HIVE-COTE 2", TWENTY).values())
     chosen_view = results.accuracy("cnn", ["generated-bearings@8192"])
     whole_view = results.accuracy("cnn,view=whole", ["generated-bearings@8192"])
     return [
         f"The cascade forest averages {cascade:.3f} on twenty UCR sets, where its paper reports "
-        f"{its_paper:.3f}. Its ensemble with the small CNN averages {ensemble:.3f}, against "
-        f"HIVE-COTE 2's published {hive_cote:.3f}.",
+        f"{its_paper:.3f}.",
         "On generated bearing vibration of 8192 samples, with the shaft 4% slower than in "
         f"training, the small CNN scores {chosen_view:.2f} with the view that it chooses, and "
         f"{whole_view:.2f} on whole series.",

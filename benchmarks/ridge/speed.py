@@ -38,7 +38,7 @@ RACE_SETS = (
     "BasicMotions",
 )
 CONVOLUTION_SHAPES = ((500, 1, 24), (500, 1, 150), (500, 1, 500), (100, 1, 5000), (200, 9, 128))
-GROWTH_COUNTS = (2500, 5000, 10_000, 20_000)
+GROWTH_COUNTS = (2500, 5000, 10_000)
 
 Rows = list[dict[str, Any]]
 
