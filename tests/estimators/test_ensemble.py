@@ -230,7 +230,8 @@ def test_bad_options_are_refused_before_any_work(options, message):
 
 def pretend_gpu():
     """The ensemble then uses two threads, while its network still runs on the CPU."""
-    return mock.patch.object(ensemble, "find_device", return_value=torch.device("cuda", 0))
+    find_device = mock.Mock(return_value=torch.device("cuda", 0))
+    return mock.patch.multiple(ensemble, find_device=find_device, _check_network=mock.Mock())
 
 
 def test_with_a_gpu_the_members_are_fitted_at_once_to_the_same_result():
