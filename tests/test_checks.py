@@ -7,8 +7,8 @@ import warnings
 import numpy as np
 import pytest
 
-from fusiongaf.checks import check_bool, check_choice, check_float, check_int
-from fusiongaf.messages import Message, Option, as_message
+from fusiongaf.options.checks import check_bool, check_choice, check_float, check_int
+from fusiongaf.options.messages import Message, Option, as_message
 
 
 def test_numpy_values_become_plain_ones():

@@ -212,12 +212,7 @@ def headlines() -> list[str]:
     results = Results()
     cascade = results.accuracy("cascade", TWENTY)
     its_paper = fmean(results.published_by_set("forest", "TSCF", TWENTY).values())
-    chosen_view = results.accuracy("cnn", ["generated-bearings@8192"])
-    whole_view = results.accuracy("cnn,view=whole", ["generated-bearings@8192"])
     return [
         f"The cascade forest averages {cascade:.3f} on twenty UCR sets, where its paper reports "
         f"{its_paper:.3f}.",
-        "On generated bearing vibration of 8192 samples, with the shaft 4% slower than in "
-        f"training, the small CNN scores {chosen_view:.2f} with the view that it chooses, and "
-        f"{whole_view:.2f} on whole series.",
     ]

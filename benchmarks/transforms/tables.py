@@ -1,4 +1,4 @@
-"""The generated table of docs/speed.md that comes from transform_speed.py."""
+"""The generated tables of docs/speed.md that come from transform_speed.py and versions.py."""
 
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,22 @@ def _cells(row: dict[str, Any]) -> list[str]:
     return [row["case"], milliseconds, floor_share, *peers]
 
 
+def _versions() -> str:
+    results = read_results("transform_speed.versions")
+    names = [name for name in results["rows"][0]["seconds"] if name != "other"]
+    header = ["Case"]
+    for name in names:
+        header += [f"{name}, µs", "Speed-up"]
+    rows = []
+    for row in results["rows"]:
+        seconds = row["seconds"]
+        cells = [row["case"]]
+        for name in names:
+            cells += [rough(1e6 * seconds[name]), f"{seconds['other'] / seconds[name]:.2f}"]
+        rows.append(cells)
+    return f"{table(header, rows)}\n\nMachine: {results['machine']}."
+
+
 def tables() -> dict[Path, dict[str, str]]:
     results = read_results("transform_speed.cpu")
     header = ["Case", "ms", "Share of the floor", *PEER_TITLES]
@@ -25,7 +41,8 @@ def tables() -> dict[Path, dict[str, str]]:
         f"An import and a first call add {results['start_up_seconds']:.2f} s to importing torch. "
         f"Machine: {results['machine']}."
     )
-    return {DOCS / "speed.md": {"transforms": f"{speeds}\n\n{note}"}}
+    blocks = {"transforms": f"{speeds}\n\n{note}", "versions": _versions()}
+    return {DOCS / "speed.md": blocks}
 
 
 def headlines() -> list[str]:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 import fusiongaf
 from fusiongaf.data import motions
-from fusiongaf.imaging.fields import FIELDS
+from fusiongaf.options.fields import FIELDS
 
 
 def save(figure: Figure, name: str) -> None:

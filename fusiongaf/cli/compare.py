@@ -9,7 +9,7 @@ from fusiongaf.cli.flags import split_commas
 from fusiongaf.cli.options import Data, Seed, with_model_flags, with_reading_flags
 from fusiongaf.cli.printing import note
 from fusiongaf.cli.results import print_comparison
-from fusiongaf.messages import Message
+from fusiongaf.options.messages import Message
 
 Models = Annotated[
     str, typer.Option(metavar="<list>", help="Models listed below, with commas between them.")

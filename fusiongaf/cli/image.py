@@ -8,7 +8,7 @@ import typer
 from fusiongaf.cli.flags import with_flags
 from fusiongaf.cli.options import DEVICE_FLAG, Data, imaging_flag, with_reading_flags
 from fusiongaf.cli.printing import note
-from fusiongaf.imaging.config import DATA_RANGE, OPTIONS
+from fusiongaf.options.imaging import DATA_RANGE, OPTIONS
 
 _IMAGING_FLAGS = [
     *(imaging_flag(name, spec, show_default=True) for name, spec in OPTIONS.items()),

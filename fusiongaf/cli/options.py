@@ -7,7 +7,7 @@ import typer
 
 from fusiongaf.cli.flags import Flag, split_commas, with_flags
 from fusiongaf.cli.printing import format_value
-from fusiongaf.imaging.config import OPTIONS, OptionSpec
+from fusiongaf.options.imaging import OPTIONS, OptionSpec
 
 DATA_ARGUMENT = typer.Argument(
     metavar="DATA",

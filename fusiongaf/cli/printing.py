@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from fusiongaf.cli.flags import flag_name
-from fusiongaf.messages import Option, as_message
+from fusiongaf.options.messages import Option, as_message
 
 # Options whose flags have other names.
 _RENAMED = {"random_state": "seed", "n_jobs": "jobs"}

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fusiongaf.data.errors import either
-from fusiongaf.messages import Message, Option, as_message
+from fusiongaf.options.messages import Message, Option, as_message
 
 MISSING = frozenset(
     {"", "?", "-", "--", "---", "–", "—", ".", "nan", "-nan", "na", "n/a", "n.a.", "<na>"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 
 class UnusableOption(ValueError):

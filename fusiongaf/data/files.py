@@ -16,7 +16,7 @@ from fusiongaf.data.pairs import match_splits, options_for_test
 from fusiongaf.data.readers import read_file
 from fusiongaf.data.suffixes import RECORDINGS, SOUND, SUFFIXES, TEXT
 from fusiongaf.data.zips import open_zip
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 _PART = re.compile(r"(?:(.*)[_-])?(train|test)", re.IGNORECASE)
 _NOT_DATA = re.compile("readme|licen[cs]e", re.IGNORECASE)

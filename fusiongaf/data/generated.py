@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fusiongaf.checks import check_int, must_be
 from fusiongaf.data.dataset import Split
+from fusiongaf.options.checks import check_int, must_be
 
 # A row for each class of `motions`, and a column for each axis. Cycles are for a whole series.
 _MOTIONS = np.array(["rest", "walk", "run", "wave"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusiongaf.data.dataset import Split, Windows
 from fusiongaf.data.errors import listed
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 USUAL_CODES = (-999.0, -9999.0, -99999.0)
 

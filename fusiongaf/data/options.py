@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 from zipfile import Path as ZipMember
 
-from fusiongaf.checks import check_choice, check_float, check_int, must_be
 from fusiongaf.data.dataset import Split
 from fusiongaf.data.errors import UnusableOption, unusable
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import check_choice, check_float, check_int, must_be
+from fusiongaf.options.messages import Message, Option
 
 File: TypeAlias = Path | ZipMember
 Column: TypeAlias = str | int

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from fusiongaf.data.dataset import Split
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _MAX_PLAUSIBLE_CLASSES = 60  # no set of the UCR or UEA archive has more
 _MAX_DRIFTING_CLASSES = 20

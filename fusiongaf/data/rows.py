@@ -9,7 +9,7 @@ from fusiongaf.data.dataset import Split
 from fusiongaf.data.options import Options
 from fusiongaf.data.origin import invert
 from fusiongaf.data.zips import reopen
-from fusiongaf.messages import Message
+from fusiongaf.options.messages import Message
 
 if TYPE_CHECKING:
     import polars as pl

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fusiongaf.checks import check_int
 from fusiongaf.data.dataset import Split, Windows
 from fusiongaf.data.validation import encode_labels
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import check_int
+from fusiongaf.options.messages import Message, Option
 
 _LOOK_AHEAD = 512  # Units whose cost is computed in one array operation.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusiongaf.data.errors import fault
 from fusiongaf.data.options import File
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 BLOCK_BYTES = 1 << 23
 

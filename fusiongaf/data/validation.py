@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fusiongaf.checks import must_be
 from fusiongaf.data.dataset import Split, chunk_slices
 from fusiongaf.data.gaps import gaps_of, interpolate, join_padded, lengths_of
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import must_be
+from fusiongaf.options.messages import Message, Option
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,7 @@ from fusiongaf.estimators.unfamiliar import (
     is_check_skipped,
     without_long_gaps,
 )
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.storage import Arrays, PathLike, Settings, write_model
 
 if TYPE_CHECKING:

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from tqdm import tqdm
 
-from fusiongaf.checks import check_int, must_be
 from fusiongaf.data import Split
 from fusiongaf.estimators.base import RunSummary
 from fusiongaf.estimators.forests import ClassWeight, ForestClassifier
@@ -18,6 +17,7 @@ from fusiongaf.estimators.inputs import as_labelled, prepared_chunks
 from fusiongaf.forest.costs import FitPlan
 from fusiongaf.forest.forest import SPLITTERS, ForestConfig
 from fusiongaf.forest.sampling import Sampler
+from fusiongaf.options.checks import check_int, must_be
 from fusiongaf.storage import Arrays, Settings
 
 _MIN_IMPROVEMENT = 1e-5

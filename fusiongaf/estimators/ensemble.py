@@ -15,7 +15,6 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from fusiongaf.checks import OptionTypeError, check_choice, check_int, must_be
 from fusiongaf.data import Prepared, Split, encode_labels, hold_out, prepare
 from fusiongaf.estimators.base import RunSummary, SeriesClassifier, SeriesModel
 from fusiongaf.estimators.cascade import CascadeForestClassifier
@@ -27,7 +26,8 @@ from fusiongaf.estimators.ridge.classifier import FusionRidgeClassifier
 from fusiongaf.estimators.saving import construct, unpack
 from fusiongaf.estimators.stacking import mixture_weights
 from fusiongaf.features.config import BLOCKS, IMAGE_PARTS
-from fusiongaf.messages import as_message
+from fusiongaf.options.checks import OptionTypeError, check_choice, check_int, must_be
+from fusiongaf.options.messages import as_message
 from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
 from fusiongaf.training.devices import find_device, supports_bfloat16
 from fusiongaf.training.memory import check_training_memory

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool1d
 
 from fusiongaf.data import Prepared
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.training.batches import Batch, SeriesSet
 from fusiongaf.training.config import ModelConfig
 from fusiongaf.training.model import SeriesNetwork

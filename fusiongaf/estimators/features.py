@@ -10,7 +10,6 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fusiongaf.checks import check_bool, check_int
 from fusiongaf.data import Split
 from fusiongaf.data.validation import series_lengths
 from fusiongaf.estimators.base import SeriesModel
@@ -20,7 +19,8 @@ from fusiongaf.features.config import BLOCKS, PARTS, SAMPLE_RANGE, FeatureConfig
 from fusiongaf.features.extractor import FeatureExtractor
 from fusiongaf.features.fitting import SAMPLE_SIZE, fit_extractor
 from fusiongaf.features.precision import full_precision
-from fusiongaf.imaging.config import DEFAULTS, Norm, Resize, Strategy, Threshold
+from fusiongaf.options.checks import check_bool, check_int
+from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.storage import Arrays, PathLike, Settings
 from fusiongaf.training.devices import find_device
 from fusiongaf.training.memory import check_frozen_memory

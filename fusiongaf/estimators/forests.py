@@ -11,7 +11,6 @@ from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fusiongaf.checks import check_int
 from fusiongaf.data import Prepared, Split
 from fusiongaf.data.validation import class_weights
 from fusiongaf.estimators.base import SeriesClassifier
@@ -24,6 +23,7 @@ from fusiongaf.forest.inputs import ChannelScaler
 from fusiongaf.forest.sampling import Sampler
 from fusiongaf.forest.serialization import export_cascade, restore_cascade
 from fusiongaf.forest.workers import Workers
+from fusiongaf.options.checks import check_int
 from fusiongaf.storage import Arrays, Settings
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None

@@ -11,15 +11,15 @@ from typing import Any, Literal, Self
 import numpy as np
 import torch
 
-from fusiongaf.checks import check_choice, check_int
 from fusiongaf.data import Prepared, Split, encode_labels
 from fusiongaf.data.validation import class_weights
 from fusiongaf.estimators.base import RunSummary, SeriesClassifier
 from fusiongaf.estimators.explanation import saliency
 from fusiongaf.estimators.inputs import as_labelled, as_new_split, as_seed, prepared_chunks
 from fusiongaf.estimators.view_selection import ViewSelector
-from fusiongaf.imaging.config import DEFAULTS, Norm, Resize, Strategy, Threshold
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import check_choice, check_int
+from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.storage import Arrays, PathLike, Settings, strip_prefix
 from fusiongaf.training.batches import SeriesSet
 from fusiongaf.training.checkpoint import TrainConfig, read_checkpoint

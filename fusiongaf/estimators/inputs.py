@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from fusiongaf.checks import check_int
 from fusiongaf.data import Dataset, Prepared, Split, load, prepare
 from fusiongaf.data.axes import describe_doubt, is_one_channel_last, may_be_time_first
 from fusiongaf.data.dataset import are_unnamed, numbered_channels
@@ -18,7 +17,8 @@ from fusiongaf.data.loading import is_frame
 from fusiongaf.data.logs.rates import describe_interval, same_interval
 from fusiongaf.data.missing import without_codes
 from fusiongaf.data.validation import as_array
-from fusiongaf.messages import Message, Option, as_message
+from fusiongaf.options.checks import check_int
+from fusiongaf.options.messages import Message, Option, as_message
 from fusiongaf.storage import fingerprint
 
 

@@ -10,7 +10,7 @@ import inspect
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 if TYPE_CHECKING:
     from fusiongaf.estimators.base import SeriesModel

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fusiongaf.checks import check_choice, must_be
 from fusiongaf.data import Split, prepare
 from fusiongaf.estimators.inputs import as_new_split, as_split, prepared_chunks
 from fusiongaf.imaging import fuse
-from fusiongaf.imaging.config import OPTIONS, Norm, Resize, Strategy, Threshold
+from fusiongaf.options.checks import check_choice, must_be
+from fusiongaf.options.imaging import OPTIONS, Norm, Resize, Strategy, Threshold
 
 _DTYPES = {"float16": torch.float16, "float32": torch.float32, "float64": torch.float64}
 # An outlier, such as -9999, lies outside the middle 98% of values by this many times their range.

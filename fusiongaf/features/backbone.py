@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, one_hot
 from torch.nn.utils import fuse_conv_bn_eval
 
-from fusiongaf.checks import must_be
 from fusiongaf.features.config import FeatureConfig
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import must_be
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.training.devices import supports_bfloat16
 
 # The three stages before the last, which in most networks have strides of 4, 8 and 16.

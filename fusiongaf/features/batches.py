@@ -16,7 +16,7 @@ from fusiongaf.data import Prepared, Split, prepare
 from fusiongaf.features.extractor import FeatureExtractor
 from fusiongaf.features.part import Batch
 from fusiongaf.features.precision import full_precision
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _MAX_SERIES = 256
 _MAX_VALUES = 1 << 22

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fusiongaf.checks import OptionTypeError, check_bool, check_choice, check_int, must_be
-from fusiongaf.imaging.config import ImagingConfig
+from fusiongaf.options.checks import OptionTypeError, check_bool, check_choice, check_int, must_be
+from fusiongaf.options.imaging import ImagingConfig
 
 PARTS = {
     "image": ("image",),

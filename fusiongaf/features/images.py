@@ -11,7 +11,7 @@ from fusiongaf.features.config import FeatureConfig
 from fusiongaf.features.part import Batch, ChannelwisePart
 from fusiongaf.features.slope import slope
 from fusiongaf.imaging import fuse
-from fusiongaf.imaging.config import ImagingConfig
+from fusiongaf.options.imaging import ImagingConfig
 
 # Pixels in one pass of the backbone. On a CPU, a thread's maps should stay in the cache.
 _PIXELS_FOR_A_THREAD = 8 * 128 * 128

@@ -10,7 +10,7 @@ import psutil
 from fusiongaf.data import Split
 from fusiongaf.data.validation import series_lengths
 from fusiongaf.forest.inputs import PADDING
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _LONG_FIT_SECONDS = 300
 _QUICK_FIT_SECONDS = 2

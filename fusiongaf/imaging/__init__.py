@@ -1,13 +1,22 @@
-"""Series to images. Names load on first use, so that `config` and `fields` need no torch."""
+"""Series to images. Importing this package registers its operators with torch."""
 
-import importlib
-import sys
+from fusiongaf.imaging.functional import fuse, gadf, gasf, inverse_gasf, mtf, recurrence_plot
+from fusiongaf.imaging.module import Fusion
+from fusiongaf.imaging.recurrence import (
+    cross_recurrence_plot,
+    joint_recurrence_plot,
+    multivariate_recurrence_plot,
+)
 
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-
-# In a program that uses torch, importing this package registers the operators, which
-# `torch.export.load` needs.
-if sys.modules.get("torch") is not None:
-    importlib.import_module(f"{__name__}.operator")
+__all__ = [
+    "Fusion",
+    "cross_recurrence_plot",
+    "fuse",
+    "gadf",
+    "gasf",
+    "inverse_gasf",
+    "joint_recurrence_plot",
+    "mtf",
+    "multivariate_recurrence_plot",
+    "recurrence_plot",
+]

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from fusiongaf.imaging import inputs, markov, operator
 from fusiongaf.imaging.backends.portable.distances import safe_sqrt
-from fusiongaf.imaging.config import SINGLE_FIELD_DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.imaging.kernel_config import KernelConfig, resolve_config
+from fusiongaf.options.imaging import SINGLE_FIELD_DEFAULTS, Norm, Resize, Strategy, Threshold
 
 SeriesLike = Tensor | ArrayLike | Sequence[Tensor]
 

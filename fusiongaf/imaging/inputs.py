@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from fusiongaf.imaging.backends.interface import Series, widest_float
-from fusiongaf.imaging.config import TIME_IS_LAST, check_pair
 from fusiongaf.imaging.kernel_config import FULL_RESOLUTION, KernelConfig
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.imaging import TIME_IS_LAST, check_pair
+from fusiongaf.options.messages import Message, Option
 
 _DATA_RANGE = Option("data_range", bare=True)
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from fusiongaf.checks import check_choice
-from fusiongaf.imaging.config import DEFAULTS, ImagingConfig, min_length
-from fusiongaf.imaging.fields import FUSED_FIELDS
+from fusiongaf.options.checks import check_choice
+from fusiongaf.options.fields import FUSED_FIELDS
+from fusiongaf.options.imaging import DEFAULTS, ImagingConfig, min_length
 
 RULES = ("raw", "normalized", "fixed", "point", "distance")
 DTYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)

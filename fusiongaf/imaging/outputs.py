@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fusiongaf.imaging.eager import is_eager
 from fusiongaf.imaging.kernel_config import KernelConfig
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _ALWAYS_FITS = (
     1 << 28

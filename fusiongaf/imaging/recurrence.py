@@ -15,10 +15,10 @@ from fusiongaf.imaging.backends import portable
 from fusiongaf.imaging.backends.interface import Series, widest_float
 from fusiongaf.imaging.backends.portable.resizing import bilinear_taps
 from fusiongaf.imaging.backends.portable.scaling import checked_lengths, clean, scale_and_origin
-from fusiongaf.imaging.config import DEFAULTS, TIME_IS_LAST
 from fusiongaf.imaging.eager import is_eager
 from fusiongaf.imaging.functional import Options, SeriesLike, single_field_config
 from fusiongaf.imaging.kernel_config import KernelConfig
+from fusiongaf.options.imaging import DEFAULTS, TIME_IS_LAST
 
 MAX_CHANNELS = 256
 _NORM_ORDERS = {"l1": 1, "l2": 2, "linf": torch.inf}

@@ -4,10 +4,10 @@ import os
 
 from torch import nn
 
-from fusiongaf.checks import OptionTypeError, must_be
-from fusiongaf.messages import Message, Option
 from fusiongaf.networks.convolutional import attention_cnn, small_cnn
 from fusiongaf.networks.inception import InceptionTime
+from fusiongaf.options.checks import OptionTypeError, must_be
+from fusiongaf.options.messages import Message, Option
 
 FROM_SCRATCH = ("cnn", "cnn-mha", "inception-time")
 

@@ -7,7 +7,7 @@ import timm
 import torch
 from torch import nn
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _PAPER_WEIGHTS = {"densenet121": "densenet121.tv_in1k", "resnet50": "resnet50.a1_in1k"}
 _HEAD_UNITS = 1024

@@ -17,8 +17,8 @@ from tqdm import tqdm
 
 from fusiongaf.data import Dataset, Split, describe_roles, prepare
 from fusiongaf.imaging import fuse
-from fusiongaf.imaging.config import ImagingConfig
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.imaging import ImagingConfig
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.report.pictures import black_and_white, is_rgb, to_pictures
 from fusiongaf.report.text import csv_cell, file_names
 from fusiongaf.storage import LOCK_FILE, writing

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
-from fusiongaf.checks import check_int
 from fusiongaf.data import Split, encode_labels, prepare
 from fusiongaf.imaging import fuse
-from fusiongaf.imaging.config import ImagingConfig
-from fusiongaf.imaging.fields import FIELDS
+from fusiongaf.options.checks import check_int
+from fusiongaf.options.fields import FIELDS
+from fusiongaf.options.imaging import ImagingConfig
 from fusiongaf.report.pictures import black_and_white, is_rgb, to_pictures
 from fusiongaf.report.text import channel_labels, figure_labels, row_labels
 

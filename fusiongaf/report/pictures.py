@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fusiongaf.imaging.config import ImagingConfig
-from fusiongaf.imaging.fields import FIELDS
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.fields import FIELDS
+from fusiongaf.options.imaging import ImagingConfig
+from fusiongaf.options.messages import Message, Option
 
 
 def is_rgb(config: ImagingConfig) -> bool:

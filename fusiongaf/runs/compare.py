@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
-from fusiongaf.checks import check_int, must_be
 from fusiongaf.data import Folds, Split, make_folds
 from fusiongaf.estimators.registry import find_model
-from fusiongaf.messages import Message, Option, as_message
+from fusiongaf.options.checks import check_int, must_be
+from fusiongaf.options.messages import Message, Option, as_message
 from fusiongaf.report.comparison import plot_comparison
 from fusiongaf.runs.folds import cross_validate
 from fusiongaf.runs.picture import picture_file

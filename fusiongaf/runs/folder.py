@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.runs.ownership import (
     MODEL_FILE,
     RESULT_FILES,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fusiongaf.imaging.config import ImagingConfig
+from fusiongaf.options.imaging import ImagingConfig
 from fusiongaf.runs.locking import only_writer
 from fusiongaf.runs.source import Note, Source
 

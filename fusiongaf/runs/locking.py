@@ -6,7 +6,7 @@ from pathlib import Path
 
 import filelock
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.storage import LOCK_FILE, writing
 
 

@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.runs.locking import only_writer
 from fusiongaf.storage import replacing
 

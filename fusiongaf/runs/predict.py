@@ -13,7 +13,7 @@ from fusiongaf.data import Split, source_rows
 from fusiongaf.estimators.inputs import load_for_model
 from fusiongaf.estimators.saving import load_model
 from fusiongaf.estimators.unfamiliar import DataCheck, skip_data_check
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.report.predictions import most_probable, write_labelled_rows, write_predictions
 from fusiongaf.runs.folder import MODEL_FILE
 from fusiongaf.runs.locking import only_writer

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusiongaf.checks import check_int, must_be
 from fusiongaf.data import Dataset, Split, encode_labels, hold_out
 from fusiongaf.data.regression import RegressionWarning, check_not_regression
 from fusiongaf.estimators.base import SeriesClassifier
 from fusiongaf.estimators.inputs import check_rate, split_fingerprint
 from fusiongaf.estimators.registry import NETWORK, find_model
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import check_int, must_be
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.report.learning import plot_confusion
 from fusiongaf.report.predictions import write_predictions
 from fusiongaf.report.scores import group_names, score_tested_series

@@ -5,7 +5,7 @@ from typing import Any
 
 from fusiongaf.estimators.registry import MODELS, find_model, make_model
 from fusiongaf.estimators.search import SizeSearch
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.report.learning import plot_search
 from fusiongaf.runs.locking import only_writer
 from fusiongaf.runs.run import Run, RunConfig, choose_model

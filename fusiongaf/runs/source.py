@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fusiongaf.data import Dataset, Split, describe_roles, load
-from fusiongaf.messages import Message, Option, as_message
+from fusiongaf.options.messages import Message, Option, as_message
 
 Note = Callable[[str], None]
 """Takes a message for the user."""

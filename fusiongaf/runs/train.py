@@ -4,11 +4,11 @@ import sys
 from functools import partial
 from typing import Any
 
-from fusiongaf.checks import check_int, must_be
 from fusiongaf.data import Split, hold_out, make_folds
 from fusiongaf.estimators.registry import find_model, make_model
 from fusiongaf.estimators.saving import load_model
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import check_int, must_be
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.runs.folds import cross_validate
 from fusiongaf.runs.locking import only_writer
 from fusiongaf.runs.run import Run, RunConfig, choose_model

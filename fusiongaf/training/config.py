@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from fusiongaf.checks import (
+from fusiongaf.options.checks import (
     OptionTypeError,
     check_bool,
     check_choice,
@@ -16,8 +16,8 @@ from fusiongaf.checks import (
     check_int,
     must_be,
 )
-from fusiongaf.imaging.config import DEFAULTS, OPTIONS, ImagingConfig
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.imaging import DEFAULTS, OPTIONS, ImagingConfig
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.training.views import MIN_CROP, VIEWS
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
-from fusiongaf.checks import check_int
 from fusiongaf.data import Dataset, Split, encode_labels, hold_out
+from fusiongaf.options.checks import check_int
 from fusiongaf.training.batches import Batch, SeriesSet
 
 

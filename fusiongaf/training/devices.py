@@ -2,8 +2,8 @@
 
 import torch
 
-from fusiongaf.checks import must_be
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import must_be
+from fusiongaf.options.messages import Message, Option
 
 
 def find_device(name: str | torch.device) -> torch.device:

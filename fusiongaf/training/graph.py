@@ -11,7 +11,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.training.batches import Batch
 
 _WARM_UP_STEPS = 3

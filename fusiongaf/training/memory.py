@@ -8,7 +8,7 @@ import math
 import psutil
 import torch
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _ALWAYS_FITS = 1 << 28  # bytes
 

@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 
 from fusiongaf.imaging import fuse
 from fusiongaf.imaging.backends.interface import widest_float
-from fusiongaf.messages import Message, Option
 from fusiongaf.networks import build_network
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.training.batches import Batch
 from fusiongaf.training.config import ModelConfig
 from fusiongaf.training.levels import LevelBranch

@@ -15,7 +15,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader, IterableDataset
 from torchmetrics import MeanMetric, MetricCollection, classification
 
-from fusiongaf.checks import must_be
+from fusiongaf.options.checks import must_be
 from fusiongaf.training.batches import NO_LABEL, Batch
 from fusiongaf.training.checkpoint import stored_config
 from fusiongaf.training.config import resolve_config

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn.functional import nll_loss
 from tqdm.auto import tqdm
 
-from fusiongaf.messages import Message, Option
 from fusiongaf.networks import FROM_SCRATCH
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.training.batches import Batch, SeriesSet
 from fusiongaf.training.checkpoint import Checkpoint, TrainConfig, other_run_error, run_digest
 from fusiongaf.training.config import ModelConfig

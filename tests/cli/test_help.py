@@ -16,8 +16,8 @@ from fusiongaf.cli.flags import flag_name
 from fusiongaf.cli.options import with_model_flags, with_reading_flags
 from fusiongaf.cli.printing import render
 from fusiongaf.estimators.registry import MODELS
-from fusiongaf.imaging.config import OPTIONS
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.imaging import OPTIONS
+from fusiongaf.options.messages import Message, Option
 from tests.cli.helpers import error_of, run
 
 ROOT = Path(__file__).parents[2]

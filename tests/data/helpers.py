@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from fusiongaf.data import load
-from fusiongaf.messages import as_message
+from fusiongaf.options.messages import as_message
 
 CASES = Path(__file__).parent / "cases"
 

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fusiongaf import FusionClassifier, FusionFeatures, FusionRidgeClassifier, load_model
 from fusiongaf.data import motions
 from fusiongaf.features import batches, fitting
-from fusiongaf.imaging.config import OPTIONS
+from fusiongaf.options.imaging import OPTIONS
 
 TRAIN = motions(16, 40)
 

@@ -17,7 +17,7 @@ from fusiongaf.data import motions, prepare
 from fusiongaf.estimators import registry
 from fusiongaf.estimators.base import RunSummary, SeriesClassifier
 from fusiongaf.estimators.registry import MODELS, NETWORK, ModelEntry, find_model, make_model
-from fusiongaf.messages import as_message
+from fusiongaf.options.messages import as_message
 
 
 class NearestLevel(SeriesClassifier):

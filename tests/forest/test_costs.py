@@ -11,7 +11,7 @@ import pytest
 from fusiongaf import CascadeForestClassifier, DrCIFClassifier, ShapeletForestClassifier, load
 from fusiongaf.data import dataset, two_patterns
 from fusiongaf.forest.forest import SPLITTERS, Forest
-from fusiongaf.messages import as_message
+from fusiongaf.options.messages import as_message
 
 
 class FirstTreeReached(Exception):

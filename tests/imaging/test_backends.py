@@ -146,5 +146,5 @@ def test_a_torch_without_one_of_its_private_names_still_serves():
 
 
 def test_importing_the_package_registers_the_operator():
-    script = "import torch, fusiongaf.imaging; torch.ops.fusiongaf.fuse"
+    script = "import fusiongaf.imaging, torch; torch.ops.fusiongaf.fuse"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -11,10 +11,10 @@ import torch
 
 import fusiongaf
 from fusiongaf import fuse
-from fusiongaf.imaging.config import DEFAULTS, OPTIONS, SINGLE_FIELD_DEFAULTS, ImagingConfig
-from fusiongaf.imaging.fields import FIELDS
 from fusiongaf.imaging.functional import Options
-from fusiongaf.messages import as_message
+from fusiongaf.options.fields import FIELDS
+from fusiongaf.options.imaging import DEFAULTS, OPTIONS, SINGLE_FIELD_DEFAULTS, ImagingConfig
+from fusiongaf.options.messages import as_message
 
 SINGLE_FIELD = [
     "gasf",
@@ -49,7 +49,7 @@ def test_the_single_field_transforms_take_the_options_of_fuse():
 
 
 def test_the_config_and_the_table_of_fields_load_no_torch():
-    script = "import sys, fusiongaf.imaging.config; sys.exit('torch' in sys.modules)"
+    script = "import sys, fusiongaf.options.imaging; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

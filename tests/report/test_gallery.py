@@ -6,7 +6,7 @@ import torch
 
 from fusiongaf import plot_fields, plot_gallery
 from fusiongaf.data import motions
-from fusiongaf.imaging.fields import FIELDS
+from fusiongaf.options.fields import FIELDS
 from tests.report.helpers import draw, pictures
 
 

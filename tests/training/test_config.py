@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fusiongaf import FusionClassifier, FusionModule
-from fusiongaf.imaging.config import OPTIONS
-from fusiongaf.messages import as_message
+from fusiongaf.options.imaging import OPTIONS
+from fusiongaf.options.messages import as_message
 from fusiongaf.training.config import resolve_config
 
 

@@ -15,7 +15,7 @@ from fusiongaf.data.logs.reading import split_log
 from fusiongaf.data.options import File, Options, names_column
 from fusiongaf.data.validation import as_array, as_floats
 from fusiongaf.data.zips import check_size
-from fusiongaf.messages import Message, Option, as_message
+from fusiongaf.options.messages import Message, Option, as_message
 
 KEYS = {
     "series": ("x", "data", "series", "signals", "samples"),

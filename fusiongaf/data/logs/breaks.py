@@ -8,7 +8,7 @@ import numpy as np
 from fusiongaf.data.dataset import chunk_slices
 from fusiongaf.data.logs.log import Clock, Log, with_ends
 from fusiongaf.data.logs.ordering import HEAD_ROWS
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _DAY = 86400
 _MOST_ROWS_IN_PACKET = 64

@@ -8,7 +8,7 @@ import numpy as np
 from fusiongaf.data.coded import find_changes
 from fusiongaf.data.logs.log import Log, with_ends
 from fusiongaf.data.origin import invert
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 HEAD_ROWS = 100_000
 """The rows of each segment from which its direction and its usual time step are found."""

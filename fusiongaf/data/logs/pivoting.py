@@ -7,7 +7,7 @@ import numpy as np
 
 from fusiongaf.data.coded import Coded, find_changes
 from fusiongaf.data.logs.log import Log, with_ends
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _MOST_CELLS_FOR_EACH_ROW = 100
 

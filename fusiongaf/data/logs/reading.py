@@ -15,7 +15,7 @@ from fusiongaf.data.logs.rates import TOLERANCE, describe_interval, same_interva
 from fusiongaf.data.logs.resampling import resample
 from fusiongaf.data.logs.windowing import cut_series, cut_windows
 from fusiongaf.data.options import TIME_UNITS, Options
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _MOST_UPSAMPLING = 100
 _MOST_UPSAMPLING_IF_UNIT_UNKNOWN = 4

@@ -10,7 +10,7 @@ from fusiongaf.data.dataset import Recording, Split, Windows, chunk_slices
 from fusiongaf.data.errors import listed
 from fusiongaf.data.logs.log import Log, with_ends
 from fusiongaf.data.origin import Origin
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _MOST_PADDED_BYTES = 8 << 30
 

@@ -18,7 +18,7 @@ from fusiongaf.data import text
 from fusiongaf.data.cells import to_numbers, why_unreadable
 from fusiongaf.data.errors import fault
 from fusiongaf.data.tables.layout import Layout
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from fusiongaf.data.tables.kinds import (
 from fusiongaf.data.tables.layout import Layout, find_layout, find_separator, split_rows
 from fusiongaf.data.tables.table import Table
 from fusiongaf.data.tables.times import TimeParser, UnreadableTime, form_of
-from fusiongaf.messages import as_message
+from fusiongaf.options.messages import as_message
 
 _TWO_NUMBERS = re.compile(r"\d\"?[,;|\s]+\"?[-+.]?\d")
 _MOST_CATEGORIES = 60_000

@@ -15,7 +15,7 @@ from fusiongaf.data.tables.header import Header, resolve_options
 from fusiongaf.data.tables.kinds import SAMPLE_ROWS, Kind, kind_of, kind_of_time, time_columns
 from fusiongaf.data.tables.names import role_of
 from fusiongaf.data.tables.table import Table
-from fusiongaf.messages import as_message
+from fusiongaf.options.messages import as_message
 
 
 def open_parquet(file: File, options: Options) -> Table:

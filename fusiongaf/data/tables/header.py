@@ -11,7 +11,7 @@ from fusiongaf.data.dataset import are_unnamed
 from fusiongaf.data.errors import fault, listed, unusable
 from fusiongaf.data.options import Column, Options
 from fusiongaf.data.tables.names import shapes_of
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 # MATLAB files of one set may number their variables by file: X097_DE_time, X105_DE_time.
 _FILE_PREFIX = re.compile(r"^X\d{3,}_")

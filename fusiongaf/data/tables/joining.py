@@ -12,7 +12,7 @@ from fusiongaf.data.tables.header import Header, fold, without_file_prefix
 from fusiongaf.data.tables.kinds import Kind
 from fusiongaf.data.tables.names import role_of
 from fusiongaf.data.tables.table import Table
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 
 def join_tables(tables: Sequence[Table], names: np.ndarray, place: str) -> Table:

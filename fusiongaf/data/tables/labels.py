@@ -22,7 +22,7 @@ from fusiongaf.data.tables.layout import split_rows
 from fusiongaf.data.tables.names import id_rank, role_of
 from fusiongaf.data.tables.roles import are_copies, holds_readings
 from fusiongaf.data.tables.table import Table
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

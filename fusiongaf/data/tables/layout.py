@@ -11,7 +11,7 @@ from fusiongaf.data.cells import is_missing, is_number
 from fusiongaf.data.errors import either, fault
 from fusiongaf.data.tables.names import role_of, words
 from fusiongaf.data.tables.times import is_time
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 Row = tuple[int, list[str]]
 """A line's number and its cells."""

@@ -29,7 +29,7 @@ from fusiongaf.data.tables.roles import (
 )
 from fusiongaf.data.tables.sensors import find_interleaved, find_sensor_column
 from fusiongaf.data.tables.table import Table
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 _FEWEST_ROWS = 8  # A shorter log shows no pattern, and is judged by its names alone.
 _MOST_CLASSES = 100

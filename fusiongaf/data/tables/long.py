@@ -24,7 +24,7 @@ from fusiongaf.data.tables.roles import (
     remember,
 )
 from fusiongaf.data.tables.table import Table
-from fusiongaf.messages import Message, Option, as_message
+from fusiongaf.options.messages import Message, Option, as_message
 
 
 def read_long(table: Table, roles: Roles, outside: OutsideLabels) -> Split:

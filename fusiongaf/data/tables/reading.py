@@ -14,7 +14,7 @@ from fusiongaf.data.tables.roles import given_roles
 from fusiongaf.data.tables.table import Table
 from fusiongaf.data.tables.wide import read_wide
 from fusiongaf.data.tables.wide_roles import LabelFirst
-from fusiongaf.messages import Message
+from fusiongaf.options.messages import Message
 
 _TEXT_OPTIONS = ("header", "skip", "decimal", "sheet", "encoding")
 

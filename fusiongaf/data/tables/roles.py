@@ -14,7 +14,7 @@ from fusiongaf.data.tables.header import fold
 from fusiongaf.data.tables.kinds import SAMPLE_ROWS
 from fusiongaf.data.tables.names import id_rank, role_of, words
 from fusiongaf.data.tables.table import Table
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _SINGLE_ROLES = ("label", "target", "group", "series", "channel")
 

@@ -11,7 +11,7 @@ from fusiongaf.data.tables import names
 from fusiongaf.data.tables.content import HEAD_ROWS
 from fusiongaf.data.tables.roles import determines, holds_readings, repeats
 from fusiongaf.data.tables.table import Table
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 _MOST_SENSORS = 1000
 _VALUE_WORDS = {"value", "val", "reading", "wert", "messwert", "valor", "valeur", "valore"}

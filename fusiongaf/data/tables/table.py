@@ -13,7 +13,7 @@ from fusiongaf.data.errors import fault
 from fusiongaf.data.options import Options
 from fusiongaf.data.tables.header import Header
 from fusiongaf.data.tables.kinds import SAMPLE_ROWS, Kind
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 
 @dataclass(eq=False, kw_only=True)

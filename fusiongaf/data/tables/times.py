@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fusiongaf.data.cells import describe_totals, factorize
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(

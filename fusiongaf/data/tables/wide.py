@@ -21,7 +21,7 @@ from fusiongaf.data.tables.roles import (
 from fusiongaf.data.tables.steps import arrange_steps
 from fusiongaf.data.tables.table import Table
 from fusiongaf.data.tables.wide_roles import LabelFirst, WideJudge, number_series
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 
 def read_wide(table: Table, roles: Roles, outside: OutsideLabels, label_first: LabelFirst) -> Split:

@@ -22,7 +22,7 @@ from fusiongaf.data.tables.roles import (
 )
 from fusiongaf.data.tables.steps import are_numbered
 from fusiongaf.data.tables.table import Table
-from fusiongaf.messages import Option
+from fusiongaf.options.messages import Option
 
 LabelFirst = Literal["no", "likely", "surely"]
 """Whether a file's name says that its first column is the label, as in the UCR archive."""

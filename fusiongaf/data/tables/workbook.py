@@ -18,7 +18,7 @@ from fusiongaf.data.tables.kinds import SAMPLE_ROWS
 from fusiongaf.data.tables.layout import Row, find_layout
 from fusiongaf.data.tables.table import Table
 from fusiongaf.data.zips import check_size
-from fusiongaf.messages import Option, as_message
+from fusiongaf.options.messages import Option, as_message
 
 _MOST_PREAMBLE_ROWS = 200
 

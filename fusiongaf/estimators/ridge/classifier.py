@@ -18,7 +18,7 @@ from fusiongaf.estimators.ridge.head import fit_head
 from fusiongaf.estimators.ridge.occlusion import occlusion_shares
 from fusiongaf.features.config import BLOCKS, PARTS, SAMPLE_RANGE
 from fusiongaf.features.precision import full_precision
-from fusiongaf.imaging.config import DEFAULTS, Norm, Resize, Strategy, Threshold
+from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
 
 # bfloat16 is kept for predictions only if it would move no probability by more than about this.

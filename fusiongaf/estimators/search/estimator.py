@@ -14,7 +14,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from tqdm.auto import tqdm
 
-from fusiongaf.checks import check_int
 from fusiongaf.data import Split
 from fusiongaf.estimators.base import SeriesModel
 from fusiongaf.estimators.foreign import replace_params
@@ -38,7 +37,8 @@ from fusiongaf.estimators.search.significance import Significance, significance_
 from fusiongaf.estimators.search.space import Point, SearchSpace, Trial
 from fusiongaf.estimators.search.store import TrialStore
 from fusiongaf.estimators.search.tables import as_cv_results, as_table
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import check_int
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.storage import PathLike
 
 _TRIALS_FOR_ONE_CHANNEL = 30

@@ -10,11 +10,11 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, f1_score
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from fusiongaf.checks import must_be
 from fusiongaf.data import Split, encode_labels, hold_out
 from fusiongaf.data.splitting import overlapping
 from fusiongaf.estimators.foreign import class_probabilities
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import must_be
+from fusiongaf.options.messages import Message, Option
 
 _DEFAULT_HELD_OUT_SHARE = 0.2
 _IMBALANCE_RATIO = 2  # the largest class's size over the smallest's

@@ -8,9 +8,9 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from fusiongaf.checks import check_int, must_be
-from fusiongaf.imaging.config import DEFAULTS
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.checks import check_int, must_be
+from fusiongaf.options.imaging import DEFAULTS
+from fusiongaf.options.messages import Message, Option
 
 Point: TypeAlias = dict[str, int]
 """The size, and for each other parameter the position of its value among the choices."""

@@ -10,7 +10,7 @@ from fusiongaf.data.dataset import Windows, chunk_slices
 from fusiongaf.data.errors import listed
 from fusiongaf.data.gaps import gaps_of, lengths_of
 from fusiongaf.estimators.unfamiliar.runs import find_runs, longest_runs
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 # A gap is long if it exceeds all three: a share of the series, a number of steps, and a multiple
 # of the channel's usual steps between readings. The last lets a slow sensor share a fast log.

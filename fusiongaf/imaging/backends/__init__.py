@@ -18,7 +18,7 @@ from fusiongaf.imaging.backends.interface import (
 )
 from fusiongaf.imaging.eager import is_eager
 from fusiongaf.imaging.kernel_config import KernelConfig, resolve_config
-from fusiongaf.messages import Message
+from fusiongaf.options.messages import Message
 
 PORTABLE = cast(Backend, portable)
 

@@ -12,8 +12,8 @@ import torch  # before the kernel, so that both share one OpenMP runtime
 from torch import Tensor
 
 from fusiongaf.imaging.backends.interface import Capabilities, Series, is_wide
-from fusiongaf.imaging.config import NORMS, STRATEGIES
 from fusiongaf.imaging.kernel_config import DTYPES, RULES, KernelConfig
+from fusiongaf.options.imaging import NORMS, STRATEGIES
 
 CAPABILITIES = Capabilities(float64=True, gradients=True, joint=True, markov=True)
 

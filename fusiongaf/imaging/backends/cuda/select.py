@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from fusiongaf.imaging.backends.cuda import launch
-from fusiongaf.imaging.config import NORMS
 from fusiongaf.imaging.kernel_config import KernelConfig
+from fusiongaf.options.imaging import NORMS
 
 # As in select.cu.
 KEY_BITS = 31

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self, get_args
 
-from fusiongaf.checks import (
+from fusiongaf.options.checks import (
     OptionTypeError,
     check_bool,
     check_choice,
@@ -19,8 +19,8 @@ from fusiongaf.checks import (
     check_int,
     must_be,
 )
-from fusiongaf.imaging.fields import FIELDS, NON_ENLARGING_FIELDS
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.fields import FIELDS, NON_ENLARGING_FIELDS
+from fusiongaf.options.messages import Message, Option
 
 Norm = Literal["l1", "l2", "linf"]
 Threshold = float | Literal["point", "distance"] | None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from fusiongaf.messages import Message, Option
+from fusiongaf.options.messages import Message, Option
 
 Choice = TypeVar("Choice")
 
