@@ -23,10 +23,14 @@ def _tables_module(subject: str) -> ModuleType:
     return importlib.import_module(f"benchmarks.{subject}.tables")
 
 
+def _headline_order(subject: str) -> int:
+    return {"transforms": 0, "ridge": 1}.get(subject, 2)
+
+
 def headlines() -> str:
-    """The README's list of figures, from every subject. The transforms' come first."""
+    """The README's list of figures, from every subject. The transforms and the default model lead."""
     sentences = []
-    for subject in sorted(SUBJECTS, key=lambda subject: subject != "transforms"):
+    for subject in sorted(SUBJECTS, key=_headline_order):
         module = _tables_module(subject)
         if hasattr(module, "headlines"):
             sentences.extend(module.headlines())
