@@ -17,7 +17,7 @@ def written(rows):
     """The lines that `write_labelled_rows` gives, if each row is a series of its own."""
     file = io.StringIO()
     split = SimpleNamespace(to_rows=lambda values: np.array(values, object))
-    write_labelled_rows(file, rows, split, np.arange(len(rows)))
+    write_labelled_rows(file, rows, split, np.arange(len(rows)), reasons=np.full(len(rows), ""))
     return list(csv.reader(io.StringIO(file.getvalue(), newline="")))
 
 
@@ -26,7 +26,7 @@ def test_single_cells_and_whole_columns_guard_the_same_text():
     expected = [f"'{text}" for text in FORMULAS] + HARMLESS
     assert [csv_cell(text) for text in texts] == expected
     header, *lines = written(pl.DataFrame({"=name": texts}))
-    assert header == ["'=name", "predicted_label"]
+    assert header == ["'=name", "predicted_label", "reason"]
     assert [line[0] for line in lines] == expected
 
 
@@ -38,5 +38,5 @@ def test_typed_columns_are_written_too():
         "elapsed": [datetime.timedelta(seconds=3), None],
     }
     _, full, empty = written(pl.DataFrame(columns))
-    assert full == ["-2", "'=a", "[1, 2]", "0:00:03", "0"]
-    assert empty == ["", "", "", "", "1"]
+    assert full == ["-2", "'=a", "[1, 2]", "0:00:03", "0", ""]
+    assert empty == ["", "", "", "", "1", ""]
