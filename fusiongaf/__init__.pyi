@@ -1,9 +1,13 @@
 from . import data as data
 from . import estimators as estimators
 from . import report as report
+from .analysis.delay import estimate_delay as estimate_delay
+from .analysis.dimension import estimate_dimension as estimate_dimension
+from .analysis.quantification import rqa as rqa
 from .data import Dataset as Dataset
 from .data import Split as Split
 from .data import load as load
+from .estimators.anomaly.detector import FusionAnomalyDetector as FusionAnomalyDetector
 from .estimators.cascade import CascadeForestClassifier as CascadeForestClassifier
 from .estimators.ensemble import EnsembleClassifier as EnsembleClassifier
 from .estimators.features import FusionFeatures as FusionFeatures
@@ -12,10 +16,12 @@ from .estimators.forests import ProximityForestClassifier as ProximityForestClas
 from .estimators.forests import ShapeletForestClassifier as ShapeletForestClassifier
 from .estimators.fusion import FusionClassifier as FusionClassifier
 from .estimators.ridge.classifier import FusionRidgeClassifier as FusionRidgeClassifier
+from .estimators.ridge.regressor import FusionRidgeRegressor as FusionRidgeRegressor
 from .estimators.saving import load_model as load_model
 from .estimators.search import SizeSearch as SizeSearch
 from .estimators.transformer import FusionTransformer as FusionTransformer
 from .estimators.unfamiliar import UnfamiliarDataWarning as UnfamiliarDataWarning
+from .exporting import export_onnx as export_onnx
 from .imaging import Fusion as Fusion
 from .imaging import cross_recurrence_plot as cross_recurrence_plot
 from .imaging import fuse as fuse

@@ -13,10 +13,12 @@ import typer
 from fusiongaf.cli.command import ModelCommand, SearchCommand, SectionedCommand, TrainCommand
 from fusiongaf.cli.compare import compare
 from fusiongaf.cli.demo import demo
+from fusiongaf.cli.export import export
 from fusiongaf.cli.image import image
 from fusiongaf.cli.info import info
 from fusiongaf.cli.predict import predict
 from fusiongaf.cli.printing import note, render
+from fusiongaf.cli.rqa import rqa
 from fusiongaf.cli.search import search
 from fusiongaf.cli.train import train
 
@@ -33,6 +35,8 @@ app.command(cls=TrainCommand)(train)
 app.command(cls=ModelCommand)(compare)
 app.command(cls=SearchCommand)(search)
 app.command(cls=SectionedCommand)(predict)
+app.command(cls=SectionedCommand)(export)
+app.command(cls=SectionedCommand)(rqa)
 
 
 def _print_version(wanted: bool) -> None:
@@ -52,7 +56,7 @@ def _top_level(
         ),
     ] = False,
 ) -> None:
-    """Classify time series as images."""
+    """Learn from time series as images."""
 
 
 def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:

@@ -1,0 +1,1 @@
+"""Recurrence quantification, and the choice of a delay embedding."""

@@ -1,0 +1,6 @@
+"""`fusiongaf rqa`: recurrence measures as CSV."""
+
+
+def rqa() -> None:
+    """Measure the recurrence plots of DATA."""
+    raise NotImplementedError
