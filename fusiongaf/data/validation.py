@@ -127,6 +127,22 @@ def encode_labels(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray
     return classes, np.array([positions[label] for label in found.tolist()], np.int64)[codes]
 
 
+def as_targets(y: np.ndarray) -> np.ndarray:
+    """A regressor's targets, as finite float64 values. Files often give their numbers as text."""
+    if y.dtype.kind in "cmM":
+        raise ValueError(f"the targets must be real numbers, got {y.dtype}. Convert them first.")
+    try:
+        targets = y.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"the targets must be numbers: {error}. To predict classes, use a classifier."
+        ) from None
+    is_finite = np.isfinite(targets)
+    if not is_finite.all():
+        raise ValueError(f"the target of series {is_finite.argmin()} is NaN or infinite.")
+    return targets
+
+
 def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> tuple[float, ...]:
     """A weight for each class, from None, "balanced" or a dict. Over the series they average 1."""
     counts = np.bincount(codes, minlength=len(classes))

@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,6 +23,7 @@ from fusiongaf.estimators.inputs import (
     check_rate,
     prepared_chunks,
     require_labels,
+    require_targets,
 )
 from fusiongaf.estimators.registry import ModelEntry, entry_for_class
 from fusiongaf.estimators.unfamiliar import (
@@ -332,3 +334,35 @@ class SeriesClassifier(ClassifierMixin, SeriesModel):
         check_not_regression(split, classes, codes)
         self.classes_ = classes
         return codes
+
+
+class SeriesRegressor(RegressorMixin, SeriesModel):
+    """A scikit-learn regressor of series, with one number as the target of each.
+
+    A subclass writes `_fit`, `_predict`, `_export` and `_restore`. Its `_fit` gets the targets as
+    finite float64 values.
+    """
+
+    @abstractmethod
+    def _predict(self, series: Prepared) -> np.ndarray:
+        """(N,). The channels are the model's, in its order; the lengths may be any."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from `X`: (N, n), (N, d, n), a list of series of any lengths, frames, or a Split.
+
+        A Split from `load(source, target=...)` brings its own targets.
+        """
+        return self._fit_checked(require_targets(as_split(X, y)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each series' predicted target, (N,)."""
+        chunks = prepared_chunks(self._check_input(X))
+        return np.concatenate([self._predict(series) for series in chunks])
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R², the coefficient of determination. A Split brings its own targets."""
+        split = require_targets(self._match_input(X, y))
+        return float(r2_score(split.y, self.predict(split), sample_weight=sample_weight))
+
+    def _select_training_series(self, split: Split) -> Split:
+        return without_long_gaps(split, has_classes=False)

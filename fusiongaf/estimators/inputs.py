@@ -16,10 +16,12 @@ from fusiongaf.data.errors import UnusableOption, listed
 from fusiongaf.data.loading import is_frame
 from fusiongaf.data.logs.rates import describe_interval, same_interval
 from fusiongaf.data.missing import without_codes
-from fusiongaf.data.validation import as_array
+from fusiongaf.data.validation import as_array, as_targets
 from fusiongaf.options.checks import check_int
 from fusiongaf.options.messages import Message, Option, as_message
 from fusiongaf.storage import fingerprint
+
+_NO_Y = "this estimator requires y to be passed, but the target y is None."
 
 
 def as_split(X: Any, y: Any = None, groups: Any = None) -> Split:
@@ -54,10 +56,17 @@ def as_new_split(
 
 def require_labels(split: Split) -> Split:
     if split.y is None:
-        problem = "this estimator requires y to be passed, but the target y is None."
         advice = " For a table, name the column of labels with "
-        raise ValueError(Message(problem, advice, Option("label"), "."))
+        raise ValueError(Message(_NO_Y, advice, Option("label"), "."))
     return split
+
+
+def require_targets(split: Split) -> Split:
+    """The Split, with its targets checked and as float64."""
+    if split.y is None:
+        advice = " For a table, name the column of numbers with "
+        raise ValueError(Message(_NO_Y, advice, Option("target"), "."))
+    return replace(split, y=as_targets(split.y))
 
 
 def load_for_model(model: Any, source: Any, **options: Any) -> Dataset:

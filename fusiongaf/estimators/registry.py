@@ -8,12 +8,14 @@ import difflib
 import importlib
 import inspect
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fusiongaf.options.messages import Message, Option
 
 if TYPE_CHECKING:
     from fusiongaf.estimators.base import SeriesModel
+
+TaskName = Literal["classification", "regression", "anomaly detection"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class ModelEntry:
         class_name: The class's name. Model files hold it, so it never changes.
         help: One line for `--help`.
         has_size: Whether it has an image size for `search` to choose.
+        task: What it predicts: a class, a number, or whether a series is unusual.
     """
 
     name: str
@@ -33,6 +36,7 @@ class ModelEntry:
     class_name: str
     help: str
     has_size: bool = False
+    task: TaskName = "classification"
 
     def load_class(self) -> "type[SeriesModel]":
         return getattr(importlib.import_module(self.module), self.class_name)
@@ -98,6 +102,14 @@ MODELS: list[ModelEntry] = [
         module="fusiongaf.estimators.forests",
         class_name="ProximityForestClassifier",
         help="A forest on elastic distances to example series.",
+    ),
+    ModelEntry(
+        name="regressor",
+        module="fusiongaf.estimators.ridge.regressor",
+        class_name="FusionRidgeRegressor",
+        help="The ridge model for a number, such as remaining life. It is the one for --target.",
+        has_size=True,
+        task="regression",
     ),
 ]
 

@@ -10,30 +10,21 @@ from torch import Tensor
 
 from fusiongaf.data import Prepared, Split
 from fusiongaf.data.validation import class_weights
-from fusiongaf.estimators.base import RunSummary, SeriesClassifier
-from fusiongaf.estimators.features import FeatureModel
+from fusiongaf.estimators.base import SeriesClassifier
 from fusiongaf.estimators.inputs import prepared_chunks
 from fusiongaf.estimators.ridge.calibration import Classification
-from fusiongaf.estimators.ridge.head import fit_head
+from fusiongaf.estimators.ridge.model import RidgeModel
 from fusiongaf.estimators.ridge.occlusion import occlusion_shares
-from fusiongaf.features.config import BLOCKS, PARTS, SAMPLE_RANGE
+from fusiongaf.features.config import BLOCKS, SAMPLE_RANGE
 from fusiongaf.features.precision import full_precision
 from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
-from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
+from fusiongaf.storage import PathLike
 
 # bfloat16 is kept for predictions only if it would move no probability by more than about this.
 _MAX_PROBABILITY_SHIFT = 0.02
 
-_SCALAR_ATTRIBUTES = (
-    "block_weights_",
-    "penalty_",
-    "temperature_",
-    "validation_",
-    "validation_accuracy_",
-)
 
-
-class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
+class FusionRidgeClassifier(SeriesClassifier, RidgeModel):
     """Classify series by ridge regression on `FusionFeatures`. It fits in seconds on a CPU.
 
     The blocks' weights, the penalty and the probabilities' temperature are chosen on held-out
@@ -60,13 +51,10 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
         coef_, intercept_: The logits are `extractor_(x) @ coef_.T + intercept_`.
     """
 
-    block_weights_: dict[str, float]
-    penalty_: float
     temperature_: float
-    validation_: str
     validation_accuracy_: float | None
-    coef_: np.ndarray
-    intercept_: np.ndarray
+
+    _stored_settings = (*RidgeModel._stored_settings, "temperature_", "validation_accuracy_")
 
     def __init__(
         self,
@@ -126,36 +114,19 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
         chunks = prepared_chunks(self._check_input(X))
         return np.concatenate([self._explain(series) for series in chunks])
 
-    def run_summary(self) -> RunSummary:
-        return RunSummary(
-            settings={"image_size": self.image_size_},
-            metrics={"block_weights": self.block_weights_},
-        )
-
     def _fit(self, split: Split, codes: np.ndarray) -> None:
         weights = np.array(class_weights(self.class_weight, self.classes_, codes))
-        random = self._random()
-        runner = self._runner()
-        extractor = self._new_extractor(split, random)
         objective = Classification(codes, len(self.classes_))
-        with full_precision(extractor.device):
-            head = fit_head(extractor, split, objective, runner, random)
+        head = self._fit_head(split, objective)
         gain = objective.gain(head.held_out, head.scored_rows)
         if head.rounding_errors is not None:
             shift = _probability_shift(gain * head.rounding_errors)
-            extractor.allow_bfloat16(shift <= _MAX_PROBABILITY_SHIFT)
+            self.extractor_.allow_bfloat16(shift <= _MAX_PROBABILITY_SHIFT)
 
         log_weights = np.log(weights.clip(min=1e-300))
-        self.extractor_ = extractor
         self.coef_ = (gain * head.coefficients).T.contiguous().numpy(force=True)
         self.intercept_ = gain * head.intercept.numpy(force=True) + log_weights
-        self.block_weights_ = {
-            block: sum(head.part_weights.get(name, 0.0) for name in PARTS[block])
-            for block in extractor.config.blocks
-        }
-        self.penalty_ = head.penalty
         self.temperature_ = 1 / gain
-        self.validation_ = head.left_out
         self.validation_accuracy_ = None
         if len(head.scored_rows):
             predicted = (gain * head.held_out.numpy(force=True) + log_weights).argmax(axis=1)
@@ -187,20 +158,6 @@ class FusionRidgeClassifier(SeriesClassifier, FeatureModel):
             found = found[:, :length]
             shares[row, :, :length] = (found / found.sum()).numpy(force=True)
         return shares
-
-    def _export(self) -> tuple[Settings, Arrays]:
-        feature_settings, feature_arrays = FeatureModel._export(self)
-        settings = {name: getattr(self, name) for name in _SCALAR_ATTRIBUTES}
-        settings["features"] = feature_settings
-        arrays = {"coef": self.coef_, "intercept": self.intercept_}
-        return settings, arrays | add_prefix("features.", feature_arrays)
-
-    def _restore(self, settings: Settings, arrays: Arrays) -> None:
-        FeatureModel._restore(self, settings["features"], strip_prefix("features.", arrays))
-        for name in _SCALAR_ATTRIBUTES:
-            setattr(self, name, settings[name])
-        self.coef_ = arrays["coef"]
-        self.intercept_ = arrays["intercept"]
 
 
 def _probability_shift(logit_errors: Tensor) -> float:

@@ -49,8 +49,12 @@ def find_long_gaps(split: Split, spacing: np.ndarray) -> np.ndarray:
     return found
 
 
-def without_long_gaps(split: Split) -> Split:
-    """The labelled series to learn from: those with no long gap. It warns of any others."""
+def without_long_gaps(split: Split, *, has_classes: bool = True) -> Split:
+    """The series to learn from: those with no long gap. It warns of any others.
+
+    Raises:
+        ValueError: No series is left, or with `has_classes`, none of some class.
+    """
     if 0 in split.shape:
         return split
     found = find_long_gaps(split, reading_spacing(split))
@@ -61,12 +65,15 @@ def without_long_gaps(split: Split) -> Split:
     facts = f"{np.count_nonzero(~keep)} of {len(split)} training series have a long gap in "
     facts += listed(affected)
 
-    labels = np.asarray(split.y)
-    lost_classes = set(labels.tolist()) - set(labels[keep].tolist())
-    if not lost_classes:
+    lost_classes = set()
+    if has_classes:
+        labels = np.asarray(split.y)
+        lost_classes = set(labels.tolist()) - set(labels[keep].tolist())
+    if keep.any() and not lost_classes:
         warnings.warn(Message(f"{facts}, and are left out.", kind="long-gaps"), stacklevel=2)
         return split[keep]
-    problem = f"{facts}. That leaves no series of {listed(sorted(map(str, lost_classes)))}. "
+    of_classes = f" of {listed(sorted(map(str, lost_classes)))}" if lost_classes else ""
+    problem = f"{facts}. That leaves no series{of_classes}. "
     others = [name for name in split.channels if name not in affected]
     advice: list[str | Option] = ["Fill the gaps yourself"]
     if others and "layout" in split.roles:
