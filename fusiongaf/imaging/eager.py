@@ -1,7 +1,9 @@
-"""Tells when a call is plainly eager, so that it may skip torch's dispatcher.
+"""Tells when a call is plainly eager, so that it may skip torch's dispatcher, or is for ONNX.
 
 Torch has no public way to ask this, so the private names that the package uses are all here.
 """
+
+import sys
 
 import torch
 from torch import Tensor
@@ -47,3 +49,10 @@ def is_eager(*tensors: Tensor | None) -> bool:
         if tensor is not None:
             keys |= _tensor_keys(tensor).raw_repr()
     return not (keys & _OTHER_KEYS or has_torch_function(tensors))
+
+
+def is_onnx_export() -> bool:
+    """Whether `torch.onnx.export` is at work. It needs plain torch in place of our operators."""
+    if torch.compiler.is_dynamo_compiling() or "torch.onnx" not in sys.modules:
+        return False
+    return torch.onnx.is_in_onnx_export()

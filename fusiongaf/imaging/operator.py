@@ -17,7 +17,7 @@ from torch.autograd.graph import increment_version
 from fusiongaf.imaging import backends, outputs
 from fusiongaf.imaging.backends import portable
 from fusiongaf.imaging.backends.interface import Series
-from fusiongaf.imaging.eager import is_eager
+from fusiongaf.imaging.eager import is_eager, is_onnx_export
 from fusiongaf.imaging.kernel_config import KernelConfig
 
 _SCHEMA_TYPES = {int: "int", float: "float", str: "str", bool: "bool", torch.dtype: "ScalarType"}
@@ -66,6 +66,8 @@ def make_images(
         images = _forward(series, config)
     elif _NativeGradient.supports(series, config):
         images = _NativeGradient.apply(x, lengths, bounds, config)
+    elif is_onnx_export():
+        images = _onnx_forward(series, config)
     else:
         images = fuse(x, lengths, bounds, *config)
     if len(leading) == 2 and leading[0] == x.shape[0]:
@@ -85,6 +87,8 @@ def _make_images_in(
         images = out.view(outputs.batch_shape(x, config))
     if is_eager(images, x, lengths, bounds):
         _forward_into(images, series, config)
+    elif is_onnx_export():
+        images.copy_(_onnx_forward(series, config))
     else:
         fuse_into(images, x, lengths, bounds, *config)
     return out
@@ -123,6 +127,13 @@ def _differentiable_forward(series: Series, config: KernelConfig) -> Tensor:
         plots = fuse(x.detach(), lengths, bounds, *config._replace(fields="rp"))
     gaf_series, rp_series = backends.prepare_inputs(backends.PORTABLE, series, config)
     return portable.differentiable_forward(gaf_series, rp_series, config, plots)
+
+
+def _onnx_forward(series: Series, config: KernelConfig) -> Tensor:
+    """The images in plain torch, thresholds included. ONNX has no memory formats."""
+    config = config._replace(channels_last=False)
+    gaf_series, rp_series = backends.prepare_inputs(backends.PORTABLE, series, config)
+    return portable.differentiable_forward(gaf_series, rp_series, config, None)
 
 
 class _NativeGradient(torch.autograd.Function):
@@ -179,6 +190,8 @@ def _fuse_meta(*arguments: Any) -> Tensor:
 
 
 def _fuse_autograd(keys: torch.DispatchKeySet, x: Tensor, *arguments: Any) -> Tensor:
+    if is_onnx_export():  # It is decomposing a program that `torch.export` made.
+        return _onnx_forward(*_unpack(x, *arguments))
     if needs_gradient(x):
         return _differentiable_forward(*_unpack(x, *arguments))
     # Drop autograd's keys and all those before them, which have had their turn.

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fusiongaf.imaging.backends.interface import widest_float
+from fusiongaf.imaging.eager import is_onnx_export
 
 _HIDDEN_UNITS = 128
 # The branch's few inputs must be learned before the images' many can be memorised.
@@ -15,6 +16,7 @@ _LOGIT_SCALE = 10
 _NOISE = 0.5
 # Differences below this share of a typical amplitude are rounding, as in a z-normalised set.
 _RESOLUTION = 1e-3
+_LARGEST_SCORE = 1e38  # It fits in float32.
 
 
 class LevelBranch(nn.Module):
@@ -74,7 +76,10 @@ class LevelBranch(nn.Module):
         return torch.cat([mean, (variance + self.quiet).log() / 2], 2)
 
     def _standardize(self, features: Tensor) -> Tensor:
-        return ((features - self.centre) / self.scale).asinh()
+        scores = (features - self.centre) / self.scale
+        if is_onnx_export():  # ONNX Runtime has asinh only in float32.
+            scores = scores.clamp(-_LARGEST_SCORE, _LARGEST_SCORE).float()
+        return scores.asinh()
 
     def calibrate(self, mean: Tensor, variance: Tensor, y: Tensor) -> None:
         """Take centres and scales from quantiles, which a few outliers do not move."""

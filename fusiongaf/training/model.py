@@ -66,6 +66,8 @@ class SeriesNetwork(nn.Module):
     def set_config(self, config: ModelConfig) -> None:
         """Take a config of the same layers, in which more has been measured."""
         self.config = config
+        # The last bit of a place can move its crop by a sample, so an export keeps torch's own.
+        self._even_places = even_places(config.votes, torch.device("cpu")).tolist()
         if not config.center_images:
             self.mean_image = None
         elif self.mean_image is None:
@@ -172,17 +174,26 @@ class SeriesNetwork(nn.Module):
 
     def _voted_logits(self, x: Tensor, lengths: Tensor | None, crop: int) -> Tensor:
         """The mean of the logits of each series' crops."""
-        if self.config.cover_series:
-            places, voting = covering_places(x, lengths, crop, self.config.votes)
-        else:
-            places = even_places(x, self.config.votes)
-            voting = torch.ones_like(places, dtype=torch.bool)
+        places, voting = self._voting_places(x, lengths, crop)
+        votes_at_once = places.shape[1]
+        if not torch.compiler.is_exporting():  # There the batch size is free.
+            votes_at_once = max(1, _CROPS_AT_ONCE // len(x))
         parts = []
-        for some_places in places.split(max(1, _CROPS_AT_ONCE // len(x)), dim=1):
+        for some_places in places.split(votes_at_once, dim=1):
             logits = self._network_logits(self.crops(x, lengths, some_places), None, None)
-            parts.append(logits.unflatten(0, (len(x), -1)))
+            parts.append(logits.unflatten(0, (x.shape[0], some_places.shape[1])))
         weights = voting / voting.sum(1, keepdim=True)
         return (torch.cat(parts, 1) * weights[..., None, None]).sum(1)
+
+    def _voting_places(self, x: Tensor, lengths: Tensor | None, crop: int) -> tuple[Tensor, Tensor]:
+        """The places of the crops, and a mask of those that vote."""
+        if self.config.cover_series:
+            return covering_places(x, lengths, crop, self.config.votes)
+        if torch.compiler.is_exporting():
+            places = torch.tensor(self._even_places, dtype=torch.float32, device=x.device)
+        else:
+            places = even_places(self.config.votes, x.device)
+        return places, torch.ones_like(places, dtype=torch.bool)
 
     def _network_logits(
         self, x: Tensor, lengths: Tensor | None, generator: torch.Generator | None
@@ -193,9 +204,12 @@ class SeriesNetwork(nn.Module):
             dtype = torch.get_autocast_dtype(device_type)
         with torch.autocast(device_type, enabled=False):
             inputs = self._network_inputs(x, lengths, dtype)
-        with without_cudnn_attention, drawing_from(generator):
+        if torch.compiler.is_exporting():  # A program holds none of the process's settings.
             logits = self.network(*inputs)
-        return logits.float().view(len(x), self.config.n_classes, -1)
+        else:
+            with without_cudnn_attention, drawing_from(generator):
+                logits = self.network(*inputs)
+        return logits.float().view(x.shape[0], self.config.n_classes, -1)
 
     def _network_inputs(
         self, x: Tensor, lengths: Tensor | None, dtype: torch.dtype

@@ -82,7 +82,7 @@ def _calibrate_images(model: SeriesNetwork, batches: Iterator[Batch]) -> None:
         if model.config.crop is None:
             images = model.images(batch.x, batch.lengths)
         else:
-            middle_crops = model.crops(batch.x, batch.lengths, even_places(batch.x, 1))
+            middle_crops = model.crops(batch.x, batch.lengths, even_places(1, model.device))
             images = model.images(middle_crops, None)
         images = images.cpu().double()
         count += len(images)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
 from fusiongaf.imaging.backends.interface import widest_float
+from fusiongaf.imaging.backends.portable.primitives import lerp
 
 # A plain average would hide how rough a series is, which often tells its class.
 _AVERAGE_WEIGHT = 0.5
@@ -50,9 +51,9 @@ def moments(x: Tensor, lengths: Tensor | None) -> Moments:
 
 
 def series_lengths(x: Tensor, lengths: Tensor | None) -> Tensor:
-    """The length of each series, (B,), also where all fill the batch's width."""
+    """The length of each series, (B,); or (1,) where all fill the batch's width."""
     if lengths is None:
-        return x.new_full((len(x),), x.shape[2], dtype=torch.int64)
+        return torch.full((1,), x.shape[2], device=x.device)
     return lengths
 
 
@@ -62,10 +63,12 @@ def _last_index(x: Tensor, lengths: Tensor | None) -> Tensor:
 
 def _sample_at(x: Tensor, positions: Tensor, last: Tensor) -> Tensor:
     """`x` at fractional positions, linearly. Positions past `last` give the sample at `last`."""
-    positions = positions.expand(*x.shape[:2], -1).minimum(last)
+    positions = positions.minimum(last)
     before = positions.long()
     after = (before + 1).minimum(last)
-    return torch.lerp(x.gather(2, before), x.gather(2, after), positions.frac().to(x.dtype))
+    early = x.gather(2, before.expand(*x.shape[:2], -1))
+    late = x.gather(2, after.expand(*x.shape[:2], -1))
+    return lerp(early, late, positions.frac().to(x.dtype))
 
 
 def stretch(x: Tensor, lengths: Tensor | None, min_length: int) -> tuple[Tensor, Tensor | None]:

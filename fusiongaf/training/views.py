@@ -19,8 +19,9 @@ MIN_CROP = 8
 def take_crops(
     x: Tensor, lengths: Tensor | None, crop: int, places: Tensor, speed: Tensor | float = 1
 ) -> Tensor:
-    """Crops (B, K, d, crop) of series (B, d, n), at `places` (B, K) from 0 (start) to 1 (end).
+    """Crops (B, K, d, crop) of series (B, d, n), at `places` from 0 (start) to 1 (end).
 
+    `places` is (B, K), or (1, K) if the series share them.
     A `speed` other than 1 drops or repeats samples, since interpolation would weaken a vibration.
     A series that is shorter than its crop starts over, which keeps its rhythm.
     """
@@ -30,13 +31,13 @@ def take_crops(
     starts = (places * latest_starts).long()
     positions = (starts[..., None] + offsets) % counts[:, None, None]
     x_for_each_crop = x[:, None].expand(-1, places.shape[1], -1, -1)
-    return x_for_each_crop.gather(3, positions[:, :, None].expand(-1, -1, x.shape[1], -1))
+    return x_for_each_crop.gather(3, positions[:, :, None].expand(*x_for_each_crop.shape[:3], -1))
 
 
-def even_places(x: Tensor, votes: int) -> Tensor:
-    """The places (B, votes) of crops from each series' start to its end. One lies in the middle."""
+def even_places(votes: int, device: torch.device) -> Tensor:
+    """The places (1, votes) of crops from a series' start to its end. One lies in the middle."""
     first = 0 if votes > 1 else 0.5
-    return torch.linspace(first, 1, votes, device=x.device).expand(len(x), -1)
+    return torch.linspace(first, 1, votes, device=device)[None]
 
 
 def covering_places(
@@ -44,7 +45,8 @@ def covering_places(
 ) -> tuple[Tensor, Tensor]:
     """The places (B, K) of evenly spread crops that leave no gap, and a mask of those that vote.
 
-    A series' own crops depend on its length alone, and not on the batch's width.
+    A series' own crops depend on its length alone, and not on the batch's width. Without
+    `lengths`, one row serves all series.
     """
     stride = crop - 1  # neighbours share a sample, so that rounding their places opens no gap
     needed = ((series_lengths(x, lengths) - 1) / stride).ceil()

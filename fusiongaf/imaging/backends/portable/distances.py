@@ -1,5 +1,6 @@
 """Distances between states in plain torch, and the thresholds that depend on them."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ import torch
 from torch import Tensor
 
 from fusiongaf.imaging.backends.interface import widest_float
+from fusiongaf.imaging.backends.portable.primitives import exact
+from fusiongaf.imaging.eager import is_onnx_export
 from fusiongaf.imaging.kernel_config import KernelConfig
 
 _CHUNK_ELEMENTS = 1 << 18  # A temporary of this size stays in the cache.
@@ -27,13 +30,15 @@ class Trajectory(NamedTuple):
 
 def chunks(count: int, elements_each: int) -> list[slice]:
     """Slices of `count` items, each with few enough elements for a temporary."""
+    if is_onnx_export():  # The sizes may be free, and a graph has no loop.
+        return [slice(None)]
     step = max(_CHUNK_ELEMENTS // elements_each, 1)
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def safe_sqrt(x: Tensor) -> Tensor:
     """A square root whose slope at 0 is 0."""
-    if not torch.is_grad_enabled():
+    if not torch.is_grad_enabled() or is_onnx_export():
         return x.sqrt()
     zero = x == 0
     return x.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
@@ -57,22 +62,23 @@ def reduced_distances(rows: list[Tensor], columns: list[Tensor], norm: str) -> T
 
 
 def data_threshold(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
-    """The distance that "point" or "distance" picks, found with no matrix kept."""
+    """The distance that "point" or "distance" picks. Only ONNX holds a whole matrix for it."""
     if config.rule == "distance":
-        bits = _largest_bits(rows, columns, config)
+        reduced = _largest(rows, columns, config)
+    elif is_onnx_export():
+        reduced = _percentile_by_sorting(rows, columns, config)
     else:
-        bits = _percentile_bits(rows, columns, config)
-    distance = bits.view(torch.float32).to(rows.samples.dtype)
+        reduced = _percentile_by_radix(rows, columns, config)
+    distance = reduced.to(rows.samples.dtype)
     if config.norm == "l2":
         distance = distance.sqrt()
-    return distance * config.level / 100 if config.rule == "distance" else distance
+    if config.rule == "distance":
+        return distance * exact(config.level, distance) / 100
+    return distance
 
 
-def _distance_bits(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Iterator[Tensor]:
-    """All reduced distances, a few rows at a time, as the int32 bits of their float32 values.
-
-    The bits of floats from 0 up sort as the floats do. A pair in the padding gives -1.
-    """
+def _all_distances(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Iterator[Tensor]:
+    """All reduced distances in float32, a few rows at a time. A pair in the padding gives -1."""
     row_states = rows._replace(samples=rows.samples.float()).components(config)
     column_states = columns._replace(samples=columns.samples.float()).components(config)
     device = rows.samples.device
@@ -82,31 +88,45 @@ def _distance_bits(rows: Trajectory, columns: Trajectory, config: KernelConfig) 
         chunk_states = [component[..., chunk] for component in row_states]
         distances = reduced_distances(chunk_states, column_states, config.norm)
         padding = row_padding[..., chunk, None] | column_padding[..., None, :]
-        yield distances.view(torch.int32).masked_fill(padding, -1).flatten(2)
+        yield distances.masked_fill(padding, -1).flatten(2)
 
 
-def _largest_bits(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
-    largest = rows.samples.new_zeros(*rows.samples.shape[:2], 1, dtype=torch.int32)
-    for bits in _distance_bits(rows, columns, config):
-        largest = torch.maximum(largest, bits.amax(-1, keepdim=True))
+def _largest(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
+    largest = rows.samples.new_zeros(*rows.samples.shape[:2], 1, dtype=torch.float32)
+    for distances in _all_distances(rows, columns, config):
+        largest = torch.maximum(largest, distances.amax(-1, keepdim=True))
     return largest
 
 
-def _percentile_bits(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
-    """A radix select, a byte at a time, of rank ⌊percentage · (pairs − 1) / 100⌋."""
+def _rank(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
+    """The rank that "point" picks: ⌊percentage · (pairs − 1) / 100⌋."""
     device = rows.samples.device
     last_rank = rows.state_counts * columns.state_counts - 1
     if widest_float(device) != torch.float64:
         last_rank = last_rank.cpu()
-    rank = (config.level * last_rank.double()).floor().long().to(device) // 100
+    last_rank = last_rank.double()
+    return (last_rank * exact(config.level, last_rank)).floor().long().to(device) // 100
+
+
+def _percentile_by_sorting(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
+    """Sort as many of the smallest distances as any rank needs. ONNX cannot read a float's bits."""
+    (distances,) = _all_distances(rows, columns, config)
+    count = math.ceil(config.level) * (distances.shape[-1] - 1) // 100 + 1
+    smallest = distances.masked_fill(distances < 0, torch.inf).topk(count, largest=False).values
+    return smallest.gather(-1, _rank(rows, columns, config).expand(*smallest.shape[:2], 1))
+
+
+def _percentile_by_radix(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:
+    """A radix select, a byte at a time. The bits of floats from 0 up sort as the floats do."""
+    rank = _rank(rows, columns, config)
     prefix = rows.samples.new_zeros(*rows.samples.shape[:2], 1, dtype=torch.int32)
     for shift in (24, 16, 8, 0):
         histogram = prefix.new_zeros(*prefix.shape[:2], 256, dtype=torch.int64)
-        for bits in _distance_bits(rows, columns, config):
-            leading_bytes = bits >> shift
+        for distances in _all_distances(rows, columns, config):
+            leading_bytes = distances.view(torch.int32) >> shift
             has_prefix = (leading_bytes >> 8) == prefix
             histogram.scatter_add_(-1, (leading_bytes & 255).long(), has_prefix.long())
         below = histogram.cumsum(-1) <= rank
         rank = rank - (histogram * below).sum(-1, keepdim=True)
         prefix = (prefix << 8) | below.sum(-1, keepdim=True, dtype=torch.int32)
-    return prefix
+    return prefix.view(torch.float32)

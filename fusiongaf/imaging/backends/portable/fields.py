@@ -12,6 +12,7 @@ from fusiongaf.imaging.backends.portable.distances import (
     reduced_distances,
     safe_sqrt,
 )
+from fusiongaf.imaging.backends.portable.primitives import exact, lerp
 from fusiongaf.imaging.backends.portable.resizing import bilinear_taps
 from fusiongaf.imaging.backends.portable.scaling import CleanSeries, scale_and_origin
 from fusiongaf.imaging.kernel_config import KernelConfig
@@ -28,7 +29,7 @@ class AngularFields:
         span = series.high - series.low
         constant = span == 0
         span = span.masked_fill(constant, 1)
-        width = config.ceiling - config.floor
+        width = exact(config.ceiling - config.floor, span)
 
         def cos_and_sin(times: Tensor) -> Tensor:
             # 1 - cos² cancels near the extremes. (1 + cos)(1 - cos) does not, when each factor is
@@ -36,13 +37,13 @@ class AngularFields:
             x = series.values.gather(-1, times)
             above_low = ((x - series.low) / span).masked_fill(constant, 0)
             below_high = ((series.high - x) / span).masked_fill(constant, 1)
-            one_plus_cos = (1 + config.floor) + width * above_low
-            one_minus_cos = (1 - config.ceiling) + width * below_high
+            one_plus_cos = exact(1 + config.floor, span) + width * above_low
+            one_minus_cos = exact(1 - config.ceiling, span) + width * below_high
             cos = (one_plus_cos - one_minus_cos) / 2
             return torch.stack([cos, safe_sqrt(one_plus_cos * one_minus_cos)])
 
         early, late, weight = bilinear_taps(series.lengths, config.size, like=series.values)
-        lines = torch.lerp(cos_and_sin(early), cos_and_sin(late), weight)
+        lines = lerp(cos_and_sin(early), cos_and_sin(late), weight)
         self.cos, self.sin = lines.to(_compute_dtype(config))
         self.bad = series.bad[..., None]
 
@@ -116,10 +117,10 @@ class RecurrencePlots:
         """The threshold at unit scale, raised so that ties recur, and squared under "l2"."""
         config = self.config
         if config.rule == "fixed":
-            threshold = config.level * scale
+            threshold = scale * exact(config.level, scale)
         else:
             threshold = data_threshold(rows, columns, config)
-        threshold = threshold * (1 + TIE_SHARE)
+        threshold = threshold + threshold * TIE_SHARE
         if wide_input:
             threshold = threshold + (scale <= WIDE_SCALE) * WIDE_TIE_SHARE
         return threshold * threshold if config.norm == "l2" else threshold
@@ -127,13 +128,13 @@ class RecurrencePlots:
     def pixels(self, name: str, rows: slice) -> Tensor:
         upper = self._blend_columns([component[..., rows] for component in self.rows.early])
         lower = self._blend_columns([component[..., rows] for component in self.rows.late])
-        plots = torch.lerp(upper, lower, self.rows.weight[..., rows, None])
+        plots = lerp(upper, lower, self.rows.weight[..., rows, None])
         return plots if self.config.thresholded else plots / self.divisor
 
     def _blend_columns(self, row_states: list[Tensor]) -> Tensor:
         left = self._compare(row_states, self.columns.early)
         right = self._compare(row_states, self.columns.late)
-        return torch.lerp(left, right, self.columns.weight[..., None, :])
+        return lerp(left, right, self.columns.weight[..., None, :])
 
     def _compare(self, row_states: list[Tensor], column_states: list[Tensor]) -> Tensor:
         distances = reduced_distances(row_states, column_states, self.config.norm)

@@ -4,12 +4,16 @@ With H the share of each window's samples in each bin, and M the transition matr
 are H M Hᵀ. So no n x n matrix is built.
 """
 
+from statistics import NormalDist
+
 import torch
 from torch import Tensor
 
 from fusiongaf.imaging.backends.interface import Series, widest_float
+from fusiongaf.imaging.backends.portable.primitives import count_below, exact
 from fusiongaf.imaging.backends.portable.resizing import paa_windows
 from fusiongaf.imaging.backends.portable.scaling import CleanSeries, clean, prepare
+from fusiongaf.imaging.eager import is_onnx_export
 from fusiongaf.imaging.kernel_config import KernelConfig
 
 
@@ -21,7 +25,7 @@ def markov_fields(series: Series, config: KernelConfig) -> Tensor:
     n_bins = config.n_bins
     present = torch.arange(values.shape[-1], device=values.device) < cleaned.lengths
     edges = _bin_edges(cleaned, present, config)
-    bins = torch.searchsorted(edges.contiguous(), values.contiguous())
+    bins = count_below(edges, values)
 
     weights = present.to(values.dtype)
     steps = _histogram_2d(bins[..., :-1], bins[..., 1:], weights[..., 1:], (n_bins, n_bins))
@@ -37,6 +41,9 @@ def markov_fields(series: Series, config: KernelConfig) -> Tensor:
 
 def normal_edges(n_bins: int, device: torch.device) -> Tensor:
     """The quantiles of the standard normal distribution."""
+    if is_onnx_export():  # It has no inverse of the error function.
+        edges = [NormalDist().inv_cdf(step * (1 / n_bins)) for step in range(1, n_bins)]
+        return torch.tensor(edges, dtype=widest_float(device), device=device)
     steps = torch.arange(1, n_bins, dtype=widest_float(device), device=device)
     return torch.special.ndtri(steps * (1 / n_bins))
 
@@ -58,7 +65,7 @@ def _quantile_edges(series: CleanSeries, present: Tensor, n_bins: int) -> Tensor
     """numpy.percentile, step for step, so that a sample at an edge falls on the same side."""
     ordered = series.values.masked_fill(~present, torch.inf).sort(-1).values
     steps = torch.arange(1, n_bins, dtype=ordered.dtype, device=ordered.device)
-    quantiles = steps * (100 / n_bins) / torch.full_like(steps, 100)
+    quantiles = steps * exact(100 / n_bins, steps) / torch.full_like(steps, 100)
     position = (series.lengths - 1) * quantiles
     index = position.long().expand(*ordered.shape[:2], -1)
     below = ordered.gather(-1, index)

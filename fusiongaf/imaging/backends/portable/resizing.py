@@ -34,8 +34,10 @@ def paa_windows(lengths: Tensor, count: int, length: int) -> tuple[Tensor, Tenso
     step = exact_lengths.double() / exact_lengths.clamp(max=count)
     starts = (torch.arange(count, device=step.device) * step).long().to(device)
     edges = torch.cat([starts, lengths], -1)
-    times = torch.arange(length, device=device).expand(edges.shape[0], 1, -1).contiguous()
-    return torch.searchsorted(edges, times, right=True) - 1, edges.diff()
+    ends = edges[..., 1:]
+    ends_at = ends.new_zeros(ends.shape[0], 1, length + 1)
+    ends_at = ends_at.scatter_add(-1, ends, torch.ones_like(ends))
+    return ends_at[..., :-1].cumsum(-1), edges.diff()
 
 
 def paa(series: Series, origin: Tensor, count: int) -> Tensor:
