@@ -7,8 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fusiongaf.imaging.backends.interface import widest_float
+from fusiongaf.imaging.backends.interface import TIE_SHARE, WIDE_SCALE, WIDE_TIE_SHARE, widest_float
 from fusiongaf.imaging.backends.portable.primitives import exact
+from fusiongaf.imaging.backends.portable.scaling import CleanSeries, scale_and_origin
 from fusiongaf.imaging.eager import is_onnx_export
 from fusiongaf.imaging.kernel_config import KernelConfig
 
@@ -26,6 +27,20 @@ class Trajectory(NamedTuple):
         count = self.samples.shape[-1] - config.embedding_span
         starts = [k * config.time_delay for k in range(config.dimension)]
         return [self.samples.narrow(-1, start, count) for start in starts]
+
+
+def trajectories(
+    series: CleanSeries, config: KernelConfig
+) -> tuple[Trajectory, Trajectory, Tensor]:
+    """The samples behind the rows and the columns, and the factor that gave them unit scale."""
+    scale, origin = scale_and_origin(series)
+    samples = series.values * scale - origin
+    split = config.split
+    columns = Trajectory(samples[..., split:], series.lengths - split - config.embedding_span)
+    if not split:
+        return columns, columns, scale
+    row_counts = torch.full_like(series.lengths, split - config.embedding_span)
+    return Trajectory(samples[..., :split], row_counts), columns, scale
 
 
 def chunks(count: int, elements_each: int) -> list[slice]:
@@ -59,6 +74,21 @@ def reduced_distances(rows: list[Tensor], columns: list[Tensor], norm: str) -> T
     for component in range(1, len(rows)):
         total = combine(total, term(component))
     return total
+
+
+def reduced_threshold(
+    rows: Trajectory, columns: Trajectory, scale: Tensor, config: KernelConfig, wide_input: bool
+) -> Tensor:
+    """The threshold at unit scale, raised so that ties recur, and squared under "l2"."""
+    if config.rule == "fixed":
+        threshold = scale * exact(config.level, scale)
+    else:
+        threshold = data_threshold(rows, columns, config)
+    # ONNX's optimiser would take a factor of 1 + TIE_SHARE for 1, and remove it.
+    threshold = threshold + threshold * TIE_SHARE
+    if wide_input:
+        threshold = threshold + (scale <= WIDE_SCALE) * WIDE_TIE_SHARE
+    return threshold * threshold if config.norm == "l2" else threshold
 
 
 def data_threshold(rows: Trajectory, columns: Trajectory, config: KernelConfig) -> Tensor:

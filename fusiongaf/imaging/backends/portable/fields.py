@@ -5,16 +5,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fusiongaf.imaging.backends.interface import TIE_SHARE, WIDE_SCALE, WIDE_TIE_SHARE
 from fusiongaf.imaging.backends.portable.distances import (
     Trajectory,
-    data_threshold,
     reduced_distances,
+    reduced_threshold,
     safe_sqrt,
+    trajectories,
 )
 from fusiongaf.imaging.backends.portable.primitives import exact, lerp
 from fusiongaf.imaging.backends.portable.resizing import bilinear_taps
-from fusiongaf.imaging.backends.portable.scaling import CleanSeries, scale_and_origin
+from fusiongaf.imaging.backends.portable.scaling import CleanSeries
 from fusiongaf.imaging.kernel_config import KernelConfig
 
 
@@ -86,23 +86,13 @@ class RecurrencePlots:
     def __init__(self, series: CleanSeries, config: KernelConfig, wide_input: bool) -> None:
         self.config = config
         self.bad = series.bad[..., None]
-        scale, origin = scale_and_origin(series)
-        samples = series.values * scale - origin
-
-        split = config.split
-        columns = Trajectory(samples[..., split:], series.lengths - split - config.embedding_span)
+        rows, columns, scale = trajectories(series, config)
         self.columns = _line_states(columns, config.columns, config)
-        if split:
-            row_counts = torch.full_like(series.lengths, split - config.embedding_span)
-            rows = Trajectory(samples[..., :split], row_counts)
-            self.rows = _line_states(rows, config.size, config)
-        else:
-            rows = columns
-            self.rows = self.columns
+        self.rows = _line_states(rows, config.size, config) if config.split else self.columns
 
         dtype = _compute_dtype(config)
         if config.thresholded:
-            threshold = self._reduced_threshold(rows, columns, scale, wide_input)
+            threshold = reduced_threshold(rows, columns, scale, config, wide_input)
             self.threshold = threshold.to(dtype)[..., None]
         elif config.rule == "raw":
             self.divisor = scale.to(dtype)[..., None]
@@ -110,20 +100,6 @@ class RecurrencePlots:
             span = series.high * scale - series.low * scale
             span = span.masked_fill(series.low == series.high, 1)
             self.divisor = (span * config.max_distance).to(dtype)[..., None]
-
-    def _reduced_threshold(
-        self, rows: Trajectory, columns: Trajectory, scale: Tensor, wide_input: bool
-    ) -> Tensor:
-        """The threshold at unit scale, raised so that ties recur, and squared under "l2"."""
-        config = self.config
-        if config.rule == "fixed":
-            threshold = scale * exact(config.level, scale)
-        else:
-            threshold = data_threshold(rows, columns, config)
-        threshold = threshold + threshold * TIE_SHARE
-        if wide_input:
-            threshold = threshold + (scale <= WIDE_SCALE) * WIDE_TIE_SHARE
-        return threshold * threshold if config.norm == "l2" else threshold
 
     def pixels(self, name: str, rows: slice) -> Tensor:
         upper = self._blend_columns([component[..., rows] for component in self.rows.early])
