@@ -111,6 +111,13 @@ MODELS: list[ModelEntry] = [
         has_size=True,
         task="regression",
     ),
+    ModelEntry(
+        name="anomaly",
+        module="fusiongaf.estimators.anomaly.detector",
+        class_name="FusionAnomalyDetector",
+        help="Finds series that are unlike the healthy ones in training. It needs no labels.",
+        task="anomaly detection",
+    ),
 ]
 
 # It can be saved and loaded, but it predicts nothing, so the commands do not offer it.

@@ -1,0 +1,1 @@
+"""Anomaly detection from healthy series alone, by nearest neighbours in the frozen features."""
