@@ -105,7 +105,7 @@ def as_batch(
     elif len(shape) == 2:
         x = x.unsqueeze(1)
     if lengths is not None:
-        lengths = _as_lengths(lengths, x, config)
+        lengths = as_lengths(lengths, x, config)
     if len(shape) > 3:
         x = x.flatten(0, -3)
         if lengths is not None:
@@ -128,7 +128,7 @@ def _full_size(length: int, lengths: Any, config: KernelConfig) -> int:
     return length
 
 
-def _as_lengths(lengths: Any, x: Tensor, config: KernelConfig) -> Tensor:
+def as_lengths(lengths: Any, x: Tensor, config: KernelConfig | None = None) -> Tensor:
     """One int64 length for each item along the first axis of `x`, which is (batch, ..., time)."""
     lengths = as_tensor("lengths", lengths)
     _check_device("lengths", lengths, x)
@@ -148,7 +148,8 @@ def _as_lengths(lengths: Any, x: Tensor, config: KernelConfig) -> Tensor:
             raise ValueError(
                 f"lengths holds {max(values)}, but the series have only {x.shape[-1]} samples."
             )
-        config.check_length(min(values), "series with lengths as low as")
+        if config is not None:
+            config.check_length(min(values), "series with lengths as low as")
     return lengths
 
 

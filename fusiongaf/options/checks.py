@@ -21,7 +21,12 @@ def must_be(name: str, expected: str, value: Any) -> Message:
 
 
 def check_int(name: str, value: Any, minimum: int = 1, maximum: int | None = None) -> int:
-    """A whole number from `minimum` to `maximum`. True and 3.0 are refused."""
+    """A whole number from `minimum` to `maximum`. True and 3.0 are refused.
+
+    It may come as a tensor or an array with no axes, as `estimate_delay` gives it for one series.
+    """
+    if not isinstance(value, int) and getattr(value, "ndim", None) == 0:
+        value = value.item()
     if maximum is None:
         expected = f"a whole number, at least {minimum}"
     else:
