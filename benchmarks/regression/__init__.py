@@ -1,0 +1,1 @@
+"""The accuracy of the ridge regressor, beside its peers."""
