@@ -24,7 +24,7 @@ FLAGS = [
     "-Wno-maybe-uninitialized",  # GCC 12 warns of its own AVX-512 headers
     *OPENMP,
 ]
-AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 
 

@@ -38,6 +38,12 @@ struct KernelConfig {
   // Samples from a state's first component to its last.
   Index embedding_span() const { return (dimension - 1) * time_delay; }
 
+  // The states behind a plot's columns and its rows, for a series of this length.
+  Index column_states(Index length) const { return length - column_start - embedding_span(); }
+  Index row_states(Index length) const {
+    return (is_cross() ? column_start : length) - embedding_span();
+  }
+
   Index pixel_bytes() const {
     switch (pixel_type) {
       case PixelType::FLOAT64:

@@ -22,6 +22,8 @@ inline Floats estimate_inverse_root(Floats x) {
 }
 inline Halves to_float16(Floats x) { return Halves(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 
+inline std::uint32_t mask_at_most(Floats a, Floats b) { return _mm256_movemask_ps(Floats(a <= b)); }
+
 // For each 8-bit mask, the numbers of its set bits, four bits apart.
 constexpr std::array<std::uint32_t, 256> SET_LANES = [] {
   std::array<std::uint32_t, 256> table{};

@@ -28,6 +28,10 @@ inline Halves to_bfloat16(Floats x) {
   return generic::to_bfloat16(x);
 }
 
+inline std::uint32_t mask_at_most(Floats a, Floats b) {
+  return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+
 inline int store_between(float* to, Floats values, Floats low, Floats high) {
   const __mmask16 not_below = _mm512_cmp_ps_mask(values, low, _CMP_GE_OQ);
   const __mmask16 between = _mm512_mask_cmp_ps_mask(not_below, values, high, _CMP_LE_OQ);

@@ -50,6 +50,11 @@ inline Halves to_bfloat16(Floats x) {
   return __builtin_convertvector((Bits(x) + 0x7fff + is_odd) >> 16, Halves);
 }
 
+// A bit for each lane in which a <= b.
+inline std::uint32_t mask_at_most(Floats a, Floats b) {
+  return reduce_sum(Bits(a <= b) & (broadcast(1u) << Bits(lane_numbers())));
+}
+
 // Stores the lanes in [low, high] side by side, and counts them. It may write a whole vector.
 inline int store_between(float* to, Floats values, Floats low, Floats high) {
   const Ints between = (low <= values) & (values <= high);

@@ -7,6 +7,7 @@
 #include "backward.h"
 #include "forward.h"
 #include "markov.h"
+#include "quantify.h"
 
 // Calls use(data, count) on a ctypes structure, or an array of them. It returns 0 after an error.
 template <class Structure, class Use>
@@ -47,12 +48,26 @@ template <class Work>
 static PyObject* run_without_gil(Work work) {
   bool out_of_memory = false;
   PyThreadState* state = PyEval_SaveThread();
+  InterruptWatcher watcher([&] {
+    PyEval_RestoreThread(state);
+    const bool handler_raised = PyErr_CheckSignals() != 0;
+    state = PyEval_SaveThread();
+    return handler_raised;
+  });
+  // A signal's handler may itself call the kernel.
+  InterruptWatcher* const outer_watcher = std::exchange(InterruptWatcher::current, &watcher);
   try {
     work();
   } catch (const std::bad_alloc&) {
     out_of_memory = true;
+  } catch (const Interrupted&) {
+    // The handler's exception is already set.
   }
+  InterruptWatcher::current = outer_watcher;
   PyEval_RestoreThread(state);
+  if (PyErr_Occurred()) {
+    return nullptr;
+  }
   return out_of_memory ? PyErr_NoMemory() : Py_NewRef(Py_None);
 }
 
@@ -139,12 +154,27 @@ static PyObject* py_paa(PyObject*, PyObject* arguments) {
   return run_without_gil([&] { paa(batch, origins, count, means, threads); });
 }
 
+static PyObject* py_quantify(PyObject*, PyObject* arguments) {
+  Batch batch;
+  KernelConfig config;
+  LineConfig line_config;
+  LineStatistics* out;
+  int threads;
+  if (!PyArg_ParseTuple(arguments, "O&O&O&O&i", parse_structure<Batch>, &batch,
+                        parse_structure<KernelConfig>, &config, parse_structure<LineConfig>,
+                        &line_config, parse_address, &out, &threads)) {
+    return nullptr;
+  }
+  return run_without_gil([&] { quantify(batch, config, line_config, out, threads); });
+}
+
 static PyMethodDef methods[] = {
     {"forward", py_forward, METH_VARARGS,
      "forward(for_angles, for_states, configs, out, out_bytes, threads)"},
     {"backward", py_backward, METH_VARARGS, "backward(batch, config, image_grad, out, threads)"},
     {"markov", py_markov, METH_VARARGS, "markov(batch, config, binning, out, out_bytes, threads)"},
     {"paa", py_paa, METH_VARARGS, "paa(batch, origins, count, means, threads)"},
+    {"quantify", py_quantify, METH_VARARGS, "quantify(batch, config, line_config, out, threads)"},
     {},
 };
 

@@ -5,6 +5,7 @@
 #include <exception>
 #include <vector>
 
+#include "interrupt.h"
 #include "simd.h"
 
 // Work is counted in pixels, or what takes as long. Less than this is not worth waking a thread.
@@ -22,8 +23,10 @@ void parallel_for(Index count, int parts, Work work) {
     return;
   }
   std::exception_ptr failure;
+  InterruptWatcher* const watcher = InterruptWatcher::current;
 #pragma omp parallel for num_threads(parts) schedule(static, 1)
   for (int part = 0; part < parts; ++part) {
+    InterruptWatcher::current = watcher;
     try {
       work(part, count * part / parts, count * (part + 1) / parts);
     } catch (...) {

@@ -5,11 +5,6 @@
 #include "taps.h"
 #include "threshold.h"
 
-// Rounding must not split a tie at a threshold. backends/interface.py has the same constants.
-constexpr double TIE_SHARE = 0x1p-18;
-constexpr double WIDE_TIE_SHARE = 0x1p-22;
-constexpr double WIDE_SCALE = 0x1p-24;
-
 // Reads a vector of samples at given times, as `sample * scale - origin`, rounded once.
 template <class Real, class Sample>
 struct SampleReader {
@@ -148,7 +143,7 @@ class TableBuilder {
     table.is_binary = config.is_binary();
     table.gain = Real(gain(scaling, config));
     if (config.is_binary()) {
-      table.threshold = Real(reduced_threshold(series, scaling, config, threads));
+      table.threshold = Real(threshold_finder.reduced_threshold(series, scaling, config, threads));
     }
   }
 
@@ -174,19 +169,6 @@ class TableBuilder {
       default:
         return 1 / scaling.span;
     }
-  }
-
-  double reduced_threshold(const Series& series, const Scaling& scaling, const KernelConfig& config,
-                           int threads) {
-    double threshold = config.threshold * scaling.scale;
-    if (config.searches_threshold()) {
-      threshold = threshold_finder.find(series, scaling, config, threads);
-    }
-    threshold *= 1 + TIE_SHARE;
-    if (series.is_float64 && scaling.scale <= WIDE_SCALE) {
-      threshold += WIDE_TIE_SHARE;
-    }
-    return config.norm == Norm::L2 ? threshold * threshold : threshold;
   }
 
   ThresholdFinder threshold_finder;

@@ -5,8 +5,12 @@
 // enough, they are kept in a list, and the search goes on there.
 #pragma once
 
-#include "metric.h"
-#include "series.h"
+#include "pairs.h"
+
+// Rounding must not split a tie at a threshold. backends/interface.py has the same constants.
+constexpr double TIE_SHARE = 0x1p-18;
+constexpr double WIDE_TIE_SHARE = 0x1p-22;
+constexpr double WIDE_SCALE = 0x1p-24;
 
 // Non-negative floats are in the same order as their bits.
 inline std::int32_t to_bits(float value) { return load_as<std::int32_t>(&value); }
@@ -57,64 +61,6 @@ class PartitionCounter {
   Bits counts = {};
   Bits largest = {};
   Bits smallest = ~Bits{};
-};
-
-// The distinct pairs of states: those above the diagonal or, in a cross plot, all of them. They
-// come in strips of columns, a vector wide. The first strip is the one that may be narrower.
-struct Pairs {
-  static constexpr int STRIP_WIDTH = LANES<float>;
-
-  const float* samples;  // at unit scale, with a vector of zeros before them
-  const KernelConfig& config;
-  Index rows;
-  Index columns;
-
-  Index count() const { return config.is_cross() ? rows * columns : rows * (rows - 1) / 2; }
-  Index strips() const { return ceil_div(columns, STRIP_WIDTH); }
-
-  // At least the number of lanes in all strips.
-  Index padded_count() const { return count() + (rows + columns) * STRIP_WIDTH; }
-
-  // Calls visit(reduced_distances) for each row of a strip. Lanes with no pair hold infinity.
-  template <class M, class Visit>
-  void for_each_row(Index strip, Visit visit) const {
-    const Index first_column = columns - (strips() - strip) * STRIP_WIDTH;
-    const Index dimension = M::dimension(config.dimension);
-    const Index delay = config.time_delay;
-    const float* row_samples = samples;
-    const float* column_samples = samples + config.column_start + first_column;
-    const Floats infinity = broadcast(float(INF));
-
-    constexpr int IN_REGISTERS = M::DIMENSION > 0 ? M::DIMENSION : 1;
-    Floats components[IN_REGISTERS];
-    for (int k = 0; k < IN_REGISTERS; ++k) {
-      components[k] = load(column_samples + k * delay);
-    }
-    const int missing_columns = int(maximum<Index>(-first_column, 0));
-    components[0] = lane_numbers() < missing_columns ? infinity : components[0];
-
-    const auto distances_to = [&](Index row) {
-      Floats reduced = M::start(components[0] - row_samples[row]);
-      for (Index k = 1; k < dimension; ++k) {
-        const Floats component =
-            M::DIMENSION > 0 ? components[k] : load(column_samples + k * delay);
-        reduced = M::extend(reduced, component - row_samples[row + k * delay]);
-      }
-      return reduced;
-    };
-
-    const Index whole_rows = config.is_cross() ? rows : maximum<Index>(first_column, 0);
-    for (Index row = 0; row < whole_rows; ++row) {
-      visit(distances_to(row));
-    }
-    if (config.is_cross()) {
-      return;
-    }
-    for (Index row = whole_rows; row < first_column + STRIP_WIDTH - 1; ++row) {
-      const int diagonal_lane = int(row - first_column);
-      visit(lane_numbers() > diagonal_lane ? distances_to(row) : infinity);
-    }
-  }
 };
 
 // A thread takes every `parts`-th strip, which evens out the work.
@@ -308,15 +254,28 @@ inline float select_rank(Candidates& candidates, Index rank, Index total, float 
 // Holds the memory that one series can leave to the next.
 class ThresholdFinder {
  public:
+  // The largest reduced distance that recurs, at unit scale.
+  double reduced_threshold(const Series& series, const Scaling& scaling, const KernelConfig& config,
+                           int threads) {
+    double threshold = config.threshold * scaling.scale;
+    if (config.searches_threshold()) {
+      threshold = find(series, scaling, config, threads);
+    }
+    threshold *= 1 + TIE_SHARE;
+    if (series.is_float64 && scaling.scale <= WIDE_SCALE) {
+      threshold += WIDE_TIE_SHARE;
+    }
+    return config.norm == Norm::L2 ? threshold * threshold : threshold;
+  }
+
+ private:
   // The distance, at unit scale, that "point" or "distance" sets as the threshold.
   double find(const Series& series, const Scaling& scaling, const KernelConfig& config,
               int threads) {
     if (scaling.is_constant()) {
       return 0;
     }
-    const Index columns = series.length - config.column_start - config.embedding_span();
-    const Index rows = config.is_cross() ? config.column_start - config.embedding_span() : columns;
-    const Pairs pairs = {scale_samples(series, scaling), config, rows, columns};
+    const Pairs pairs = pairs_builder.build(series, scaling, config);
     const Index rank = percentile_rank(pairs);
     if (config.rule == Rule::POINT && rank < 0) {
       return 0;
@@ -334,7 +293,6 @@ class ThresholdFinder {
     return is_squared ? std::sqrt(selected) : selected;
   }
 
- private:
   // The percentile's rank among the distinct pairs, or -1 if it falls on the diagonal.
   static Index percentile_rank(const Pairs& pairs) {
     const double last_position = double(pairs.rows) * double(pairs.columns) - 1;
@@ -349,17 +307,6 @@ class ThresholdFinder {
     return minimum((position - pairs.rows) / 2, pairs.count() - 1);
   }
 
-  const float* scale_samples(const Series& series, const Scaling scaling) {
-    sample_storage.resize(LANES<float> + series.length);
-    float* scaled = sample_storage.data() + LANES<float>;
-    series.dispatch([&](auto samples) {
-      for (Index t = 0; t < series.length; ++t) {
-        scaled[t] = float(scaling.scaled(samples[t * series.stride]) - scaling.origin);
-      }
-    });
-    return scaled;
-  }
-
-  std::vector<float> sample_storage;
+  PairsBuilder pairs_builder;
   std::vector<float> list_storage;
 };

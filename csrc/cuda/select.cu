@@ -3,16 +3,10 @@
 // Both work on reduced distances: the distance itself, or under L2 its square. Non-negative floats
 // order as their bits do, so those bits serve as keys, and a percentile is a radix select. Keys are
 // recomputed on each pass and never stored.
-//
-// NVRTC compiles this file at run time, with two macros:
-//   NORM       0 for L1, 1 for L2, 2 for L-infinity
-//   DIMENSION  the embedding's dimension, 1 to 4; or 0, to read it from the parameters
 
-using Index = long long;
+#include "states.cuh"
+
 using Key = unsigned;
-
-constexpr int NORM_L1 = 0;
-constexpr int NORM_L2 = 1;
 
 constexpr int WARP_SIZE = 32;
 constexpr unsigned FULL_MASK = ~0u;
@@ -26,13 +20,6 @@ struct Workspace {
   Index histogram[BINS];
   Index prefix;  // the answer's leading bits
   Index rank;    // the answer's rank among the keys with that prefix
-};
-
-// One row of what minmax_kernel writes.
-struct SeriesStats {
-  double negated_low;
-  double high;
-  double length;
 };
 
 // Mirrors SelectParams in fusiongaf/imaging/backends/cuda/select.py.
@@ -70,46 +57,10 @@ struct SelectParams {
   }
 };
 
-// ---- States and their distances
-
-#if DIMENSION
-// A small state is held in registers, and aligned so that one instruction reads it.
-struct alignas(DIMENSION > 2 ? 16 : 4 * DIMENSION) State {
-  float components[DIMENSION];
-
-  __device__ static State load(const float* first, Index delay) {
-    State state;
-    for (int k = 0; k < DIMENSION; ++k) {
-      state.components[k] = first[k * delay];
-    }
-    return state;
-  }
-  __device__ float component(int k, Index) const { return components[k]; }
-};
-#else
-// A large state is read from memory each time.
-struct State {
-  const float* first;
-
-  __device__ static State load(const float* first, Index) { return {first}; }
-  __device__ float component(int k, Index delay) const { return first[k * delay]; }
-};
-#endif
+// ---- Pairs of states
 
 __device__ Key distance_key(const State& a, const State& b, const SelectParams& params) {
-  const int dimension = DIMENSION ? DIMENSION : int(params.dimension);
-  float distance = 0;
-  for (int k = 0; k < dimension; ++k) {
-    const float difference = a.component(k, params.delay) - b.component(k, params.delay);
-    if constexpr (NORM == NORM_L1) {
-      distance += fabsf(difference);
-    } else if constexpr (NORM == NORM_L2) {
-      distance += difference * difference;
-    } else {
-      distance = fmaxf(distance, fabsf(difference));
-    }
-  }
-  return __float_as_uint(distance);
+  return __float_as_uint(reduced_distance(a, b, params.dimension, params.delay));
 }
 
 // Visits the keys of state i and the states that follow it by a lag in (lag_begin, lag_end].

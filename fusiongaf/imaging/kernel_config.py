@@ -106,6 +106,12 @@ class KernelConfig(NamedTuple):
     def memory_format(self) -> torch.memory_format:
         return torch.channels_last if self.channels_last else torch.contiguous_format
 
+    def state_counts(self, length: Any) -> tuple[Any, Any]:
+        """The states behind a plot's rows and its columns, for a length or a tensor of them."""
+        columns = length - self.split - self.embedding_span
+        rows = self.split - self.embedding_span if self.split else columns
+        return rows, columns
+
     def check_length(self, length: int, subject: str = "series of length") -> None:
         """Refuse a length under `min_length`, in the words of the user's options."""
         if length >= self.min_length:

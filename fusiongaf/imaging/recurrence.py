@@ -35,16 +35,17 @@ def cross_recurrence_plot(
     "point" ranks all their pairs. Options are `recurrence_plot`'s, except `lengths`.
     """
     config = single_field_config("rp", size, options)
-    x, x_lengths = inputs.as_series(x, options.get("lengths"))
-    y, y_lengths = inputs.as_series(y, None)
-    if x_lengths is not None or y_lengths is not None:
-        raise ValueError(
-            "a cross plot takes one length for all of x and one for all of y: "
-            "call it once for each pair."
-        )
-    x, y = _broadcast_leading_axes(x, y)
-    rows, row_config = inputs.as_batch(x, None, options.get("data_range"), config)
-    columns, column_config = inputs.as_batch(y, None, options.get("data_range"), config)
+    x, y = as_pair(x, y, options.get("lengths"))
+    joined, config = join_pair(x, y, options.get("data_range"), config)
+    return operator.make_images(joined, config, x.shape[:-1], options.get("out"))
+
+
+def join_pair(
+    x: Tensor, y: Tensor, data_range: Any, config: KernelConfig
+) -> tuple[Series, KernelConfig]:
+    """The kernels take a cross plot's two series as one, and are told where the second begins."""
+    rows, row_config = inputs.as_batch(x, None, data_range, config)
+    columns, column_config = inputs.as_batch(y, None, data_range, config)
     row_values = rows.values
     column_values = columns.values
     bounds = rows.bounds
@@ -53,14 +54,20 @@ def cross_recurrence_plot(
         row_values = portable.paa(rows, origin, row_config.size + config.embedding_span)
         column_values = portable.paa(columns, origin, column_config.size + config.embedding_span)
 
-    # The kernels take the two as one series, and are told where the second begins.
     joined = Series(torch.cat([row_values, column_values], -1), None, bounds, 0)
     config = row_config._replace(paa=False, split=row_values.shape[-1], width=column_config.size)
-    return operator.make_images(joined, config, x.shape[:-1], options.get("out"))
+    return joined, config
 
 
-def _broadcast_leading_axes(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """The two with one dtype, and the same shape but for time."""
+def as_pair(x: SeriesLike, y: SeriesLike, lengths: Any) -> tuple[Tensor, Tensor]:
+    """The two series of a cross plot, with one dtype and the same shape but for time."""
+    x, x_lengths = inputs.as_series(x, lengths)
+    y, y_lengths = inputs.as_series(y, None)
+    if x_lengths is not None or y_lengths is not None:
+        raise ValueError(
+            "a cross plot takes one length for all of x and one for all of y: "
+            "call it once for each pair."
+        )
     axes = zip(x.shape[-2::-1], y.shape[-2::-1], strict=False)
     clash = any(x_axis != y_axis and 1 not in (x_axis, y_axis) for x_axis, y_axis in axes)
     if clash or x.device != y.device:
@@ -73,15 +80,19 @@ def _broadcast_leading_axes(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return x.to(dtype).expand(*leading, -1), y.to(dtype).expand(*leading, -1)
 
 
+def check_has_channels(x: Tensor) -> None:
+    if x.ndim < 2 or x.shape[-2] == 0:
+        raise ValueError(
+            f"x must be (..., channels, time), with a channel or more; got shape {tuple(x.shape)}."
+        )
+
+
 def _as_multichannel_batch(
     x: SeriesLike, config: KernelConfig, options: Mapping[str, Any]
 ) -> tuple[Series, KernelConfig, tuple[int, ...]]:
     """`inputs.as_batch` for a plot of all the channels, and the leading axes of its result."""
     x, lengths = inputs.as_series(x, options.get("lengths"))
-    if x.ndim < 2 or x.shape[-2] == 0:
-        raise ValueError(
-            f"x must be (..., channels, time), with a channel or more; got shape {tuple(x.shape)}."
-        )
+    check_has_channels(x)
     batch = x[None] if x.ndim == 2 else x
     series, config = inputs.as_batch(batch, lengths, options.get("data_range"), config)
     return series, config, x.shape[:-2]
@@ -97,6 +108,12 @@ def multivariate_recurrence_plot(
     """
     config = single_field_config("rp", size, options)
     series, config, leading = _as_multichannel_batch(x, config, options)
+    joined, config = join_channels(series, config, options.get("norm", DEFAULTS["norm"]))
+    return operator.make_images(joined, config, leading, options.get("out"))
+
+
+def join_channels(series: Series, config: KernelConfig, norm: str) -> tuple[Series, KernelConfig]:
+    """Each sample as one series whose states hold all of its channels."""
     samples, channels, _ = series.values.shape
     if channels > MAX_CHANNELS:
         raise ValueError(
@@ -104,7 +121,7 @@ def multivariate_recurrence_plot(
         )
     components = channels * config.dimension
     # The config forgets the norm where a state of one channel has one component.
-    norm = options.get("norm", DEFAULTS["norm"]) if components > 1 else config.norm
+    norm = norm if components > 1 else config.norm
     _, series = backends.prepare_inputs(backends.PORTABLE, series, config)
     values = _remove_offsets(series, config, norm)
 
@@ -118,15 +135,21 @@ def multivariate_recurrence_plot(
     if series.lengths is not None:
         own_states = checked_lengths(series)[0].flatten() - config.embedding_span
         lengths = (components - 1) * states + own_states
+    split = config.split
+    if split:
+        # The rows' states and the columns' each need such a series of their own.
+        rows_end = (components - 1) * states + split - config.embedding_span
+        values = torch.cat([values[..., :rows_end], values[..., split:]], -1)
+        split = rows_end
     config = config._replace(
         dimension=components,
         time_delay=states,
         norm=norm,
         rule=config.rule if config.thresholded else "raw",
         paa=False,
+        split=split,
     )
-    joined = Series(values, lengths, None, config.min_length)
-    return operator.make_images(joined, config, leading, options.get("out"))
+    return Series(values, lengths, None, config.min_length), config
 
 
 def _remove_offsets(series: Series, config: KernelConfig, norm: str) -> Tensor:

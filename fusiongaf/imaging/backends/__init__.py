@@ -13,6 +13,7 @@ from fusiongaf.imaging.backends.interface import (
     Backend,
     BackendFallbackWarning,
     BackendUnavailableError,
+    LineConfig,
     Series,
     widest_float,
 )
@@ -138,6 +139,17 @@ def forward(series: Series, config: KernelConfig, out: Tensor) -> None:
         gaf_series, rp_series = prepare_inputs(PORTABLE, series, config)
         PORTABLE.forward(gaf_series, rp_series, config, out)
         _fall_back(_device_type(out), error)
+
+
+def quantify(series: Series, config: KernelConfig, line_config: LineConfig) -> Tensor:
+    """The statistics of the plots' lines, with the fastest back end that works."""
+    backend = for_direct_call(series, config)
+    try:
+        return backend.quantify(backend.prepare(series), config, line_config)
+    except BackendUnavailableError as error:
+        statistics = PORTABLE.quantify(PORTABLE.prepare(series), config, line_config)
+        _fall_back(_device_type(statistics), error)
+        return statistics
 
 
 def describe() -> dict[str, str]:

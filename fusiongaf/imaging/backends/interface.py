@@ -49,6 +49,27 @@ class Series(NamedTuple):
         return rows.double().contiguous()
 
 
+class LineConfig(NamedTuple):
+    """Which lines of a recurrence plot count, as in `rqa`."""
+
+    theiler: int
+    min_diagonal: int
+    min_vertical: int
+
+
+class LineStatistics(NamedTuple):
+    """What the recurrence measures need of a plot's diagonal lines, or of its vertical ones.
+
+    `line_points`, `lines` and `entropy` count only the lines of the minimum length or more.
+    """
+
+    points: Tensor
+    line_points: Tensor
+    lines: Tensor
+    entropy: Tensor
+    longest: Tensor
+
+
 class Capabilities(NamedTuple):
     """What a back end has kernels for, beyond `Backend`. Plain torch does the rest.
 
@@ -104,6 +125,12 @@ class Backend(Protocol):
         """Write the angular fields of one batch and the recurrence plots of the other.
 
         Both are resized bilinearly. The two batches are the same object unless PAA made them.
+        """
+
+    def quantify(self, series: Series, config: KernelConfig, line_config: LineConfig) -> Tensor:
+        """The `LineStatistics` of each plot at full resolution, as (batch, channels, 2, 5).
+
+        The diagonal lines come first, and the vertical ones second. A bad series gives NaN.
         """
 
     def backward(self, series: Series, config: KernelConfig, grad_output: Tensor) -> Tensor:

@@ -11,7 +11,13 @@ from types import ModuleType
 import torch  # before the kernel, so that both share one OpenMP runtime
 from torch import Tensor
 
-from fusiongaf.imaging.backends.interface import Capabilities, Series, is_wide
+from fusiongaf.imaging.backends.interface import (
+    Capabilities,
+    LineConfig,
+    LineStatistics,
+    Series,
+    is_wide,
+)
 from fusiongaf.imaging.kernel_config import DTYPES, RULES, KernelConfig
 from fusiongaf.options.imaging import NORMS, STRATEGIES
 
@@ -110,6 +116,12 @@ class _Binning(ctypes.Structure):
     )
 
 
+class _LineConfig(ctypes.Structure):
+    """`LineConfig` in csrc/cpu/quantify.h."""
+
+    _fields_ = tuple((name, c_int64) for name in LineConfig._fields)
+
+
 _is_forked = False
 
 
@@ -200,6 +212,14 @@ def forward(gaf_series: Series, rp_series: Series, config: KernelConfig, out: Te
     gaf_batch = _batch(gaf_series)
     rp_batch = gaf_batch if rp_series is gaf_series else _batch(rp_series)
     _kernel.forward(gaf_batch, rp_batch, _config(config), out.data_ptr(), out.nbytes, _threads())
+
+
+def quantify(series: Series, config: KernelConfig, line_config: LineConfig) -> Tensor:
+    shape = (*series.values.shape[:2], 2, len(LineStatistics._fields))
+    statistics = series.values.new_empty(shape, dtype=torch.float64)
+    lines = _LineConfig(*line_config)
+    _kernel.quantify(_batch(series), _config(config), lines, statistics.data_ptr(), _threads())
+    return statistics
 
 
 def joint(series: Series, configs: Sequence[KernelConfig], out: Tensor) -> None:

@@ -3,6 +3,7 @@
 plan.py    which kernels a call launches, with the tiles of tiles.py
 kernels/   the Triton kernels
 select.py  thresholds that depend on the data, in CUDA C++
+lines.py   the lines of recurrence plots, in CUDA C++
 upload.py  lengths and ranges from the host, in CUDA C++
 launch.py  compiling and launching both kinds of kernel
 """
@@ -10,9 +11,9 @@ launch.py  compiling and launching both kinds of kernel
 import torch
 from torch import Tensor
 
-from fusiongaf.imaging.backends.cuda import plan, upload
+from fusiongaf.imaging.backends.cuda import lines, plan, upload
 from fusiongaf.imaging.backends.cuda.layout import Layout
-from fusiongaf.imaging.backends.interface import Capabilities, Series, is_wide
+from fusiongaf.imaging.backends.interface import Capabilities, LineConfig, Series, is_wide
 from fusiongaf.imaging.kernel_config import KernelConfig
 
 if torch.version.hip:
@@ -67,3 +68,9 @@ def forward(gaf_series: Series, rp_series: Series, config: KernelConfig, out: Te
     run = plan.forward_plan(Layout.of(gaf_series), rp_layout, config, out_is_aligned)
     with torch.cuda.device_of(out):
         run(gaf_series, rp_series, out)
+
+
+def quantify(series: Series, config: KernelConfig, line_config: LineConfig) -> Tensor:
+    run = lines.lines_plan(Layout.of(series), config, line_config)
+    with torch.cuda.device_of(series.values):
+        return run(series)

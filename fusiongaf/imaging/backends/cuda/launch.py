@@ -6,6 +6,7 @@ a `BackendUnavailableError`, and the portable back end takes over.
 
 import ctypes
 import functools
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,11 @@ from cuda.bindings import driver, nvrtc
 from torch import Tensor
 
 from fusiongaf.imaging.backends.interface import BackendUnavailableError
+from fusiongaf.imaging.kernel_config import KernelConfig
+from fusiongaf.options.imaging import NORMS
+
+MAX_BLOCKS = 2**16  # past this, each block takes several tiles
+_MAX_FIXED_DIMENSION = 4
 
 _TRITON_REMEDY = (
     "Triton needs a C compiler and Python's headers: install gcc and python3-dev, or name a "
@@ -87,12 +93,18 @@ def _checked(reply: tuple[Any, ...]) -> Any:
 
 
 def source(file: str) -> bytes:
-    """A file of csrc/cuda. A wheel holds them inside the package."""
+    """A file of csrc/cuda, with those that it includes. A wheel holds them inside the package."""
     package = Path(__file__).parents[3]
-    installed = package / "csrc" / file
-    if installed.exists():
-        return installed.read_bytes()
-    return (package.parent / "csrc" / "cuda" / file).read_bytes()
+    path = package / "csrc" / file
+    if not path.exists():
+        path = package.parent / "csrc" / "cuda" / file
+    return re.sub(rb'#include "(.+)"', lambda match: source(match[1].decode()), path.read_bytes())
+
+
+def embedding_macros(config: KernelConfig) -> tuple[str, ...]:
+    """What csrc/cuda/states.cuh is compiled for."""
+    fixed_dimension = config.dimension if config.dimension <= _MAX_FIXED_DIMENSION else 0
+    return f"NORM={NORMS.index(config.norm)}", f"DIMENSION={fixed_dimension}"
 
 
 def compile_source(file: str, macros: tuple[str, ...], architecture: str) -> bytes:

@@ -129,16 +129,20 @@ class PreprocessPlan:
         if not self.needs_stats:
             return TableInputs(x, None, None)
 
-        stats = x.new_empty(self.stats_shape, dtype=torch.float64)
-        self.minmax(x, series.lengths, series.bounds, stats)
-        if self.parts > 1:
-            stats = stats.amax(1)
+        stats = self.find_stats(series)
         if self.select is None:
             return TableInputs(x, stats, None)
+        return TableInputs(x, stats, self.select(self.unit_samples(x, stats), stats))
 
+    def find_stats(self, series: Series) -> Tensor:
+        stats = series.values.new_empty(self.stats_shape, dtype=torch.float64)
+        self.minmax(series.values, series.lengths, series.bounds, stats)
+        return stats.amax(1) if self.parts > 1 else stats
+
+    def unit_samples(self, x: Tensor, stats: Tensor) -> Tensor:
         samples = x.new_empty(self.series_count, self.length, dtype=torch.float32)
         self.normalize(x, stats, samples)
-        return TableInputs(x, stats, self.select(samples, stats))
+        return samples
 
 
 def _group(layout: Layout, config: KernelConfig) -> int:

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from fusiongaf.imaging.backends.cuda import launch
 from fusiongaf.imaging.kernel_config import KernelConfig
-from fusiongaf.options.imaging import NORMS
 
 # As in select.cu.
 KEY_BITS = 31
@@ -16,9 +15,6 @@ RADIX_BITS = 11
 TILE_ROWS = 256
 TILE_COLUMNS = 256
 WORKSPACE_WORDS = 2**RADIX_BITS + 2
-MAX_FIXED_DIMENSION = 4
-
-MAX_BLOCKS = 2**16  # past this, each block takes several tiles
 
 
 class SelectParams(ctypes.Structure):
@@ -55,13 +51,12 @@ class SelectPlan:
             split=config.split,
             percentage=config.level,
         )
-        fixed_dimension = config.dimension if config.dimension <= MAX_FIXED_DIMENSION else 0
-        self.macros = (f"NORM={NORMS.index(config.norm)}", f"DIMENSION={fixed_dimension}")
+        self.macros = launch.embedding_macros(config)
 
         # Each state is paired with half of the others.
         tiles_down = math.ceil(self.state_count / TILE_ROWS)
         tiles_across = math.ceil(self.state_count / 2 / TILE_COLUMNS)
-        self.tile_blocks = min(series_count * tiles_down * tiles_across, MAX_BLOCKS)
+        self.tile_blocks = min(series_count * tiles_down * tiles_across, launch.MAX_BLOCKS)
 
     def __call__(self, samples: Tensor, stats: Tensor) -> Tensor:
         """`samples` comes from `normalize_kernel`, and `stats` from `minmax_kernel`."""

@@ -9,11 +9,12 @@ from torch import Tensor
 from fusiongaf.imaging.backends.interface import Capabilities, Series, is_wide
 from fusiongaf.imaging.backends.portable.distances import chunks
 from fusiongaf.imaging.backends.portable.fields import AngularFields, RecurrencePlots
+from fusiongaf.imaging.backends.portable.lines import quantify
 from fusiongaf.imaging.backends.portable.resizing import paa
 from fusiongaf.imaging.backends.portable.scaling import clean, prepare
 from fusiongaf.imaging.kernel_config import KernelConfig
 
-__all__ = ["CAPABILITIES", "describe", "differentiable_forward", "forward", "paa", "prepare"]
+__all__ = ["CAPABILITIES", "describe", "differentiable_forward", "forward", "paa", "prepare", "quantify"]
 
 CAPABILITIES = Capabilities(float64=True)
 

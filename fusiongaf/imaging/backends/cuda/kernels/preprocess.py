@@ -20,6 +20,7 @@ from fusiongaf.imaging.backends.cuda.kernels.series import (
     series_pointer,
     store_stats,
 )
+from fusiongaf.imaging.backends.cuda.kernels.table import reduced_threshold
 
 
 @triton.jit
@@ -83,7 +84,7 @@ def normalize_kernel(
     parts,
     BLOCK: tl.constexpr,
 ):
-    """A contiguous copy at unit scale, from which select.cu finds thresholds."""
+    """A contiguous copy at unit scale, which the CUDA C++ kernels read."""
     program = tl.program_id(0).to(tl.int64)
     index = program // parts
     time = program % parts * BLOCK + tl.arange(0, BLOCK)
@@ -95,6 +96,23 @@ def normalize_kernel(
     scaled = load_scaled(series, tl.minimum(time, length - 1), scaling, CLAMP=True)
     normalized = (scaled - scaling.origin).to(tl.float32)
     tl.store(samples + index * length + time, normalized, mask=time < length)
+
+
+@kernel(do_not_specialize=[])
+def threshold_kernel(
+    x,
+    stats,  # (series, STATS_WIDTH)
+    selected,  # (series,), from select.cu, or None
+    thresholds,  # out: (series,)
+    level,
+    RULE: tl.constexpr,
+    NORM: tl.constexpr,
+):
+    """Each series' threshold as lines.cu takes it, or NaN for a bad series."""
+    index = tl.program_id(0).to(tl.int64)
+    low, high, _ = load_stats(stats, index)
+    threshold = reduced_threshold(x, selected, index, find_scaling(low, high), level, RULE, NORM)
+    tl.store(thresholds + index, tl.where(high < INF, threshold, nan()))
 
 
 @kernel(do_not_specialize=["min_length", "parts", "window_count"])

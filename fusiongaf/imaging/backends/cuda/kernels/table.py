@@ -130,22 +130,22 @@ def _polar(scaled, scaling, inverse_range, options):
 
 
 @triton.jit
-def _threshold(series, selected, index, scaling, options, SPEC: tl.constexpr):
-    """The largest reduced distance that recurs, at unit scale."""
-    if SPEC.rule == "fixed":
-        threshold = scaling.factor * options.level
+def reduced_threshold(x, selected, index, scaling, level, RULE: tl.constexpr, NORM: tl.constexpr):
+    """The largest reduced distance that recurs, at unit scale. `x` gives the samples' type."""
+    if RULE == "fixed":
+        threshold = scaling.factor * level
     else:
         distance = tl.load(selected + index)
-        if SPEC.norm == "l2":
+        if NORM == "l2":
             distance = tl.sqrt(distance)
         threshold = distance.to(tl.float64)
-        if SPEC.rule == "distance":
-            threshold = threshold * options.level * 0.01
+        if RULE == "distance":
+            threshold = threshold * level * 0.01
 
     threshold *= 1 + TIE_SHARE
-    if is_wide(series.pointer.dtype.element_ty):
+    if is_wide(x.dtype.element_ty):
         threshold += tl.where(scaling.factor <= WIDE_SCALE, WIDE_TIE_SHARE, 0.0)
-    if SPEC.norm == "l2":
+    if NORM == "l2":
         threshold *= threshold
     return threshold.to(tl.float32)
 
@@ -211,7 +211,7 @@ def fill_table(
     if RP:
         _store_states(table, line, own_series, scaling, options, SPEC)
         if SPEC.thresholded:
-            threshold = _threshold(series, selected, index, scaling, options, SPEC)
+            threshold = reduced_threshold(series.pointer, selected, index, scaling, options.level, SPEC.rule, SPEC.norm)
             tl.store(table.pointer + table.pitch * THRESHOLD, threshold + nan_if_bad)
             gain = 1.0
         elif SPEC.rule == "raw":

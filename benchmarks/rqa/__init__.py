@@ -1,0 +1,1 @@
+"""Recurrence quantification against its peers."""
