@@ -137,7 +137,13 @@ class Quantifier {
     const Pairs pairs = pairs_builder.build(series, scaling, config);
     const Index theiler = line_config.theiler;
 
-    const Scans columns = {.along = pairs.samples, .across = pairs.samples + config.column_start, .along_count = pairs.rows, .across_count = pairs.columns, .slope = 0, .first = 0, .weight = 1};
+    const Scans columns = {.along = pairs.samples,
+                           .across = pairs.samples + config.column_start,
+                           .along_count = pairs.rows,
+                           .across_count = pairs.columns,
+                           .slope = 0,
+                           .first = 0,
+                           .weight = 1};
     histogram.assign(pairs.rows + 1, 0);
     add_lines(columns);
     vertical = summarize(histogram.data(), pairs.rows, line_config.min_vertical);

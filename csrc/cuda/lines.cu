@@ -67,7 +67,8 @@ struct Tile {
   int histogram[TILE_STEPS + 1];  // of the lines that end within the tile
 };
 
-// Scan s visits the point (row, s + SLOPE * row) of each row. This thread takes the rows from `top`.
+// Scan s visits the point (row, s + SLOPE * row) of each row. This thread takes the rows from
+// `top`.
 template <int SLOPE>
 __device__ void scan_segment(const Plot& plot, Index scan, Index top, Tile& tile,
                              unsigned long long* histogram, int weight) {
@@ -85,7 +86,8 @@ __device__ void scan_segment(const Plot& plot, Index scan, Index top, Tile& tile
   const int end_step = int(end_row - top);
 #pragma unroll 4
   for (int step = int(first_row - top); step < end_step; ++step) {
-    const bool is_one = plot.recurs(tile.row_states[step], SLOPE ? column_states[step] : own_column);
+    const bool is_one =
+        plot.recurs(tile.row_states[step], SLOPE ? column_states[step] : own_column);
     const int ended = is_one ? 0 : run;
     run = is_one ? run + 1 : 0;
     single_points += ended == 1;
@@ -108,7 +110,8 @@ __device__ void count_lines(const LinesParams& params) {
   const Index tiles_down = (params.max_rows + TILE_STEPS - 1) / TILE_STEPS;
   const Index tiles_across = (params.scan_count + TILE_SCANS - 1) / TILE_SCANS;
   const Index tiles_per_series = tiles_down * tiles_across;
-  // A series' own plot is symmetric, so only its upper diagonals are scanned.
+  // A series' own plot is symmetric, so only its upper diagonals are scanned, and count twice. Its
+  // main diagonal is one line, which reaches the end of its segment.
   const int weight = SLOPE && !params.split ? 2 : 1;
 
   for (Index index = blockIdx.x; index < params.series_count * tiles_per_series;

@@ -41,7 +41,8 @@ struct State {
 #endif
 
 // The distance itself or, under L2, its square.
-__device__ float reduced_distance(const State& a, const State& b, Index run_time_dimension, Index delay) {
+__device__ float reduced_distance(const State& a, const State& b, Index run_time_dimension,
+                                  Index delay) {
   const int dimension = DIMENSION ? DIMENSION : int(run_time_dimension);
   float distance = 0;
   for (int k = 0; k < dimension; ++k) {

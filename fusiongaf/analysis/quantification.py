@@ -103,7 +103,7 @@ def rqa(
     for series in plotted:
         config.check_length(series.shape[-1])
     if lengths is not None:
-        lengths = inputs._as_lengths(lengths, plotted[0], config)
+        lengths = inputs.as_lengths(lengths, plotted[0], config)
 
     batch_shape = leading or (1,)
     device = plotted[0].device

@@ -16,9 +16,12 @@ from fusiongaf.analysis import quantification
 from fusiongaf.analysis.quantification import MEASURES
 from fusiongaf.imaging import backends
 from tests.analysis import rqa_oracle
-from tests.imaging.conftest import _no_fallback, cuda_device, device  # noqa: F401
+from tests.imaging.conftest import use
 
-# ruff: noqa: F811 (fixtures)
+
+@pytest.fixture(params=["native", "portable", "cuda"])
+def device(request, monkeypatch):
+    return use(request.param, monkeypatch)
 
 
 def walk(*shape, seed=0):

@@ -199,6 +199,7 @@ CALLS = {
     "cross": lambda x: fusiongaf.cross_recurrence_plot(x, x[..., :99], 64),
     "multivariate": lambda x: fusiongaf.multivariate_recurrence_plot(x, 64),
     "mtf": lambda x: fusiongaf.mtf(x, 64),
+    "rqa": lambda x: torch.stack(list(fusiongaf.rqa(x, dimension=3).values())),
 }
 each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS.keys())
 

@@ -17,7 +17,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from fusiongaf import cross_recurrence_plot, fuse, joint_recurrence_plot
+from fusiongaf import cross_recurrence_plot, fuse, joint_recurrence_plot, rqa
 from fusiongaf.imaging import backends
 from fusiongaf.imaging.backends import cuda
 
@@ -127,6 +127,8 @@ CASES = {
     "tiny": lambda: fuse(X[..., ::2], 1, dimension=1, normalize=False, resize="paa"),
     "cross": lambda: cross_recurrence_plot(X, X[..., 3:]),
     "joint": lambda: joint_recurrence_plot(X, 64),
+    "rqa": lambda: rqa(X, dimension=3),
+    "cross rqa": lambda: rqa(X.double(), X.double(), multivariate=True, dimension=2, threshold=1),
     # Nothing writes this output, so it takes no real memory.
     "64-bit offsets": lambda: fuse(torch.zeros(40_000), 20_000, dtype=torch.float16),
 }

@@ -14,7 +14,15 @@ from fusiongaf.imaging.backends.portable.resizing import paa
 from fusiongaf.imaging.backends.portable.scaling import clean, prepare
 from fusiongaf.imaging.kernel_config import KernelConfig
 
-__all__ = ["CAPABILITIES", "describe", "differentiable_forward", "forward", "paa", "prepare", "quantify"]
+__all__ = [
+    "CAPABILITIES",
+    "describe",
+    "differentiable_forward",
+    "forward",
+    "paa",
+    "prepare",
+    "quantify",
+]
 
 CAPABILITIES = Capabilities(float64=True)
 

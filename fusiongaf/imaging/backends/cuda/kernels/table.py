@@ -211,7 +211,9 @@ def fill_table(
     if RP:
         _store_states(table, line, own_series, scaling, options, SPEC)
         if SPEC.thresholded:
-            threshold = reduced_threshold(series.pointer, selected, index, scaling, options.level, SPEC.rule, SPEC.norm)
+            threshold = reduced_threshold(
+                series.pointer, selected, index, scaling, options.level, SPEC.rule, SPEC.norm
+            )
             tl.store(table.pointer + table.pitch * THRESHOLD, threshold + nan_if_bad)
             gain = 1.0
         elif SPEC.rule == "raw":
