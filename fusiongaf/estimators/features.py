@@ -167,7 +167,7 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         split = self._check_input(X)
         extractor = self._placed_extractor()
         table = np.empty((len(split), extractor.width), np.float32)
-        scales = self._column_scales()
+        scales = self.column_scales()
         start = 0
         for series in prepared_chunks(split):
             for features in self._runner().features(extractor, Split(series.X)):
@@ -180,7 +180,7 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         """`fit` and then `transform`. A small set's features are computed only once."""
         tables: list[np.ndarray] = []
         self._fit_checked(as_split(X), whole_tables=tables)
-        return tables[0] * self._column_scales() if tables else self.transform(X)
+        return tables[0] * self.column_scales() if tables else self.transform(X)
 
     @property
     def block_slices_(self) -> dict[str, slice]:
@@ -214,7 +214,7 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         if whole_tables is not None and len(rows) == len(split):
             whole_tables.append(torch.cat(list(sample.features.values()), dim=1).numpy(force=True))
 
-    def _column_scales(self) -> np.ndarray:
+    def column_scales(self) -> np.ndarray:
         """They make a block of two parts count as much as a block of one."""
         scales = np.empty(self.extractor_.width, np.float32)
         for block, columns in self.block_slices_.items():

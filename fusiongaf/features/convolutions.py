@@ -8,11 +8,12 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv1d, pad
+from torch.nn.functional import avg_pool2d, conv2d, pad
 
 from fusiongaf.features.config import FeatureConfig
 from fusiongaf.features.part import Batch, Part
 from fusiongaf.features.slope import slope, slope_length
+from fusiongaf.imaging.eager import is_onnx_export
 
 TAPS = 9
 PEAKS = list(itertools.combinations(range(TAPS), 3))
@@ -25,12 +26,16 @@ MAX_MIXED_CHANNELS = 9
 # The slope is taken over this share of the typical length.
 _SLOPE_STEPS = 128
 
-# Samples in one pass of the torch form, which holds 336 comparisons for each.
+# Samples in one pass of the torch form, which holds 192 comparisons for each.
 _SAMPLES_IN_A_PASS = 1 << 18
 
 # On quantised or flat data many responses equal a bias, and rounding, which differs from one device
 # to the next, would decide the comparison. Each bias is raised by this share of its inputs' size.
 _TIE_MARGIN = 1e-5
+
+# With more channels, mixing them anew for each bias costs more than one step saves.
+_MAX_CHANNELS_IN_ONE_STEP = 2
+_STEEPNESS = 2.0**50
 
 
 class Convolutions(Part):
@@ -78,21 +83,41 @@ class Convolutions(Part):
         return torch.cat([self.shares_in_torch(x) for x in passes])
 
     def shares_in_torch(self, x: Tensor) -> Tensor:
-        """The definition, which runs on any device and can be exported."""
+        """The definition, which runs on any device and can be exported.
+
+        Each dilation takes two passes: its padded kernels, and then the others.
+        """
+        in_one_step = x.shape[1] <= _MAX_CHANNELS_IN_ONE_STEP and is_onnx_export()
+        # Spare kernels fill up each pass to a multiple of 16 maps, which vector code needs.
+        count = 44 if in_one_step else 48
+        passes = torch.arange(2 * N_DILATIONS, device=x.device)[:, None]
+        indices = passes // 2
+        chosen = (2 * torch.arange(count, device=x.device) + (indices + passes) % 2) % len(PEAKS)
+        mixes = self.mixes[indices, chosen].to(x.dtype)[..., None, None]
+        kernels = self.kernels[chosen][:, :, None, None]
+        biases = self.biases[indices, chosen]
+        count_passes = _shares_in_one_step if in_one_step else _shares_by_comparison
+        shares = count_passes(self._pass_inputs(x), mixes, kernels, biases)
+
+        # Back to the order of dilation, kernel and bias.
+        kernel = torch.arange(len(PEAKS), device=x.device)
+        index = torch.arange(N_DILATIONS, device=x.device)[:, None]
+        positions = (2 * index + (kernel + index) % 2) * count + kernel // 2
+        shares = torch.cat(shares, dim=1).view(x.shape[0], -1, N_BIASES)
+        return shares.index_select(1, positions.flatten()).flatten(1)
+
+    def _pass_inputs(self, x: Tensor) -> list[tuple[Tensor, int]]:
+        """Each pass's series, as images of one row, and its dilation."""
         length = x.shape[2]
-        shares = []
-        for index, dilation in enumerate(self.dilations):
+        rows = x[:, :, None]
+        margin = max(self.dilations) * (TAPS // 2)
+        widest = pad(rows, (margin, margin))
+        inputs = []
+        for dilation in self.dilations:
             reach = dilation * (TAPS // 2)
-            mixed = pad(self.mixes[index].to(x.dtype) @ x, (reach, reach))
-            responses = conv1d(mixed, self.kernels[:, None], dilation=dilation, groups=len(PEAKS))
-            exceeds = (responses[:, :, None] > self.biases[index, :, :, None]).to(x.dtype)
-            share = exceeds.mean(dim=3)
-            if length > 2 * reach:
-                is_padded = (torch.arange(len(PEAKS), device=x.device) + index) % 2 == 0
-                inner_share = exceeds[..., reach:-reach].mean(dim=3)
-                share = share.where(is_padded[:, None], inner_share)
-            shares.append(share.flatten(1))
-        return torch.cat(shares, dim=1)
+            padded = widest.narrow(3, margin - reach, length + 2 * reach)
+            inputs += [(padded, dilation), (rows if length > 2 * reach else padded, dilation)]
+        return inputs
 
     def _signals(self, batch: Batch) -> Batch:
         return [slope(x, self.slope_step) for x in batch] if self.of_slope else batch
@@ -125,3 +150,32 @@ class Convolutions(Part):
         rows = channels[:, :, None, :, None].to(device)
         columns = positions[:, :, :, None].to(device)
         return end_to_end[rows, columns] * is_inside[:, :, :, None].to(device)
+
+
+def _shares_by_comparison(
+    inputs: list[tuple[Tensor, int]], mixes: Tensor, kernels: Tensor, biases: Tensor
+) -> list[Tensor]:
+    """Mix the channels, convolve and compare. Each pass gives (series, kernels, biases)."""
+    shares = []
+    passes = zip(inputs, mixes.unbind(), kernels.unbind(), biases[..., None].unbind(), strict=True)
+    for (rows, dilation), mix, kernel, bias in passes:
+        responses = conv2d(conv2d(rows, mix), kernel, dilation=(1, dilation), groups=len(kernel))
+        shares.append((responses > bias).to(rows.dtype).mean(dim=3))
+    return shares
+
+
+def _shares_in_one_step(
+    inputs: list[tuple[Tensor, int]], mixes: Tensor, kernels: Tensor, biases: Tensor
+) -> list[Tensor]:
+    """The same from a map for each bias: clipped to [0, 1], a steep ramp is a comparison.
+
+    ONNX Runtime runs the convolution and the clip as one operator.
+    """
+    weights = (_STEEPNESS * mixes * kernels)[:, :, None].expand(-1, -1, N_BIASES, -1, -1, -1)
+    offsets = -_STEEPNESS * biases.flatten(1)
+    shares = []
+    passes = zip(inputs, weights.flatten(1, 2).unbind(), offsets.unbind(), strict=True)
+    for (rows, dilation), weight, offset in passes:
+        exceeds = conv2d(rows, weight, offset, dilation=(1, dilation)).clamp(0, 1)
+        shares.append(avg_pool2d(exceeds, (1, exceeds.shape[3])))
+    return shares

@@ -11,7 +11,7 @@ def slope(x: Tensor, step: int) -> Tensor:
     """The mean of `step` samples, less that of the `step` samples before them, along (N, d, n)."""
     stride, step = _stride_and_step(x.shape[2], step)
     if stride > 1:
-        x = avg_pool1d(x, stride, ceil_mode=True)
+        x = avg_pool1d(x, stride, ceil_mode=True, count_include_pad=False)
     differences = x[..., step:] - x[..., :-step]
     return differences if step == 1 else avg_pool1d(differences, step, stride=1)
 

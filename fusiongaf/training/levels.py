@@ -68,7 +68,7 @@ class LevelBranch(nn.Module):
         inputs = (self._standardize(features) * self.trust).flatten(1)
         hidden = self.hidden(inputs.to(self.hidden.weight.dtype)).relu()
         # If no input has its full weight, a typical series gets logits of zero.
-        baseline = self.hidden.bias.relu() * (self.trust.amax() < 1)
+        baseline = self.hidden.bias.relu() * (self.trust.max() < 1)
         return _LOGIT_SCALE * self.head(hidden - baseline)
 
     def _features(self, mean: Tensor, variance: Tensor) -> Tensor:
