@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from fusiongaf.imaging import inputs
 from fusiongaf.imaging.functional import SeriesLike
 from fusiongaf.options.checks import OptionTypeError, check_float, check_int, must_be
 from fusiongaf.options.messages import Message, Option
+
+Count = TypeVar("Count", int, Tensor)
 
 MAX_DIMENSION = 10
 TOLERANCE = 0.015
@@ -92,6 +94,11 @@ def false_nearest_neighbors(
     return shares.reshape(*series.shape, shares.shape[1])
 
 
+def samples_needed(time_delay: Count) -> Count:
+    """The fewest samples for a state, its next coordinate, and a neighbour over a delay away."""
+    return 2 * time_delay + 2
+
+
 def _false_shares(series: SeriesSet, time_delay: Any, max_dimension: int, stop_at: float) -> Tensor:
     """(series, max_dimension). After a share of `stop_at` or less, the rest are NaN."""
     max_dimension = check_int("max_dimension", max_dimension, maximum=_LARGEST_DIMENSION)
@@ -137,7 +144,7 @@ def _as_delays(time_delay: Any, series: SeriesSet) -> Tensor:
     delays = delays.long().expand(series.shape).flatten()
     if len(delays):
         check_int("time_delay", delays.min())
-    series.require(2 * delays + 2, Message("its ", Option("time_delay", bare=True)))
+    series.require(samples_needed(delays), Message("its ", Option("time_delay", bare=True)))
     return delays.to(series.device)
 
 

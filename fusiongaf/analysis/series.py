@@ -21,7 +21,15 @@ _OUTLIER_QUANTILE = 0.01
 
 
 class EmbeddingWarning(UserWarning):
-    """A series does not show a delay or a dimension, so its estimate is only the best on offer."""
+    """A series does not show a delay or a dimension, so its estimate is only the best on offer.
+
+    Attributes:
+        count: The number of such series.
+        problem: The message, without their names.
+    """
+
+    count: int
+    problem: str
 
 
 class Batch(NamedTuple):
@@ -74,14 +82,17 @@ class SeriesSet:
             )
             raise ValueError(message)
 
-    def warn(self, concerned: Tensor, *problem: Any) -> None:
+    def warn(self, concerned: Tensor, problem: str) -> None:
         """Warn once of all the series in a mask."""
         rows = concerned.nonzero().flatten().tolist()
         if rows:
             subject = self.name(rows[0])
             if len(rows) > 1:
                 subject = f"{len(rows)} of {len(self)} series, such as {subject}"
-            warnings.warn(Message(f"in {subject}, ", *problem), EmbeddingWarning, stacklevel=3)
+            warning = EmbeddingWarning(f"in {subject}, {problem}")
+            warning.count = len(rows)
+            warning.problem = problem
+            warnings.warn(warning, stacklevel=3)
 
     def batches(self, budget: int, *, alone_above: int, power: int = 1) -> Iterator[Batch]:
         """Series of like length together, so many that count × length ** `power` fits `budget`.
@@ -120,6 +131,13 @@ class SeriesSet:
             if gaps.any():
                 self.counts[rows] -= gaps.sum(dim=1).cpu()
                 self._ends[rows] = length - gaps.flip(1).byte().argmin(dim=1).cpu()
+
+
+def typical(estimates: Tensor) -> int:
+    """One delay or dimension for many series: the median, or the higher of the middle two."""
+    if not estimates.numel():
+        raise ValueError("x holds no series.")
+    return int(estimates.flatten().sort().values[estimates.numel() // 2])
 
 
 def scattered_steps(length: int, count: int, device: torch.device) -> Tensor:

@@ -1,4 +1,4 @@
-"""The one picture that `demo` or `compare` leaves."""
+"""The one picture that `demo`, `compare` or `rqa` leaves."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,22 +16,27 @@ _FORMATS_WITH_METADATA = ("png", "pdf", "svg")
 
 
 @contextmanager
-def picture_file(out: Path, command: str) -> Iterator[Callable[[Figure], None]]:
+def picture_file(
+    out: Path, command: str, option: str = "out"
+) -> Iterator[Callable[[Figure], None]]:
     """Check and lock `out` before the work begins, and yield the function that saves to it.
 
     The picture's metadata names the command, which later replaces only a file with that mark.
+    `option` is the one that named the file.
     """
     out = out.expanduser()
     mark = f"Drawn by fusiongaf {command}"
     file_format = out.suffix.lower().removeprefix(".") or "png"
     if file_format not in FigureCanvasBase.get_supported_filetypes():
         problem = f"{out} is not the name of a picture. Name another "
-        raise ValueError(Message(problem, Option("out"), ", ending in .png, .pdf or .svg."))
+        raise ValueError(Message(problem, Option(option), ", ending in .png, .pdf or .svg."))
 
     def check() -> None:
         if out.exists() and not (out.is_file() and mark.encode() in out.read_bytes()):
             problem = f"{out} already exists, and is not marked as a picture from {command}. "
-            raise FileExistsError(Message(problem, "Move it, or name another ", Option("out"), "."))
+            raise FileExistsError(
+                Message(problem, "Move it, or name another ", Option(option), ".")
+            )
 
     def save(figure: Figure) -> None:
         check()
