@@ -142,7 +142,8 @@ class FusionFeatures(TransformerMixin, FeatureModel):
     Args:
         size: The side of the images in pixels, for series of 512 samples or more.
         backbone: A convolutional network in timm. It is never trained.
-        blocks: Any of "image", "difference", "levels", "spectra" and "convolutions".
+        blocks: Any of "image", "difference", "levels", "spectra", "convolutions" and "trends".
+            The default is all but the last.
         pretrained: Whether the backbone has ImageNet weights, or the path of a file of them.
         device: "auto" is a CUDA GPU if there is one, and otherwise the CPU.
         random_state: The same seed gives the same features.

@@ -14,10 +14,13 @@ PARTS = {
     "levels": ("levels",),
     "spectra": ("series_spectra", "envelope_spectra"),
     "convolutions": ("series_convolutions", "slope_convolutions"),
+    "trends": ("trends",),
 }
 """Each block's parts."""
 
-BLOCKS = tuple(PARTS)
+BLOCKS = ("image", "difference", "levels", "spectra", "convolutions")
+"""The default blocks."""
+
 IMAGE_PARTS = ("image", "difference")
 
 # With `adapt_size`, series of this length and longer get the full size.
@@ -101,10 +104,10 @@ def _adapted_size(size: int, length: int) -> int:
 def _check_blocks(blocks: Any) -> tuple[str, ...]:
     if isinstance(blocks, str):
         blocks = (blocks,)
-    expected = f"one or more of {', '.join(BLOCKS)}, each named once"
+    expected = f"one or more of {', '.join(PARTS)}, each named once"
     if not isinstance(blocks, list | tuple):
         raise OptionTypeError(must_be("blocks", expected, blocks))
-    names = tuple(check_choice("blocks", name, BLOCKS) for name in blocks)
+    names = tuple(check_choice("blocks", name, tuple(PARTS)) for name in blocks)
     if not names or len(set(names)) < len(names):
         raise ValueError(must_be("blocks", expected, blocks))
     return names

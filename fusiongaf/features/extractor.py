@@ -14,6 +14,7 @@ from fusiongaf.features.images import Differences, Images
 from fusiongaf.features.levels import Levels
 from fusiongaf.features.part import Batch, Part
 from fusiongaf.features.spectra import Spectra
+from fusiongaf.features.trends import Trends
 from fusiongaf.storage import Arrays, Settings, add_prefix, strip_prefix
 
 # Scaled values are clamped to this, so that a spectrum's squares stay finite in float32.
@@ -34,7 +35,9 @@ class FeatureExtractor(nn.Module):
         super().__init__()
         self.config = config
         self.backbone = backbone
-        self.modules_by_part = nn.ModuleDict({name: self._make_part(name) for name in names})
+        self.modules_by_part = nn.ModuleDict(
+            {name: self._make_part(name, config) for name in names}
+        )
         self.centre = torch.zeros(config.n_channels, 1, dtype=torch.float64)
         self.unit = torch.ones(config.n_channels, 1, dtype=torch.float64)
         self.float().eval()
@@ -118,16 +121,18 @@ class FeatureExtractor(nn.Module):
         extractor.allow_bfloat16(settings["allows_bfloat16"])
         return extractor
 
-    def _make_part(self, name: str) -> Part:
+    def _make_part(self, name: str, config: FeatureConfig) -> Part:
         match name:
             case "image" | "difference":
                 assert self.backbone is not None
                 part_class = Images if name == "image" else Differences
-                return part_class(self.config, self.backbone)
+                return part_class(config, self.backbone)
             case "levels":
-                return Levels(self.config)
+                return Levels(config)
             case "series_spectra" | "envelope_spectra":
-                return Spectra(self.config, of_envelope=name == "envelope_spectra")
+                return Spectra(config, of_envelope=name == "envelope_spectra")
             case "series_convolutions" | "slope_convolutions":
-                return Convolutions(self.config, of_slope=name == "slope_convolutions")
+                return Convolutions(config, of_slope=name == "slope_convolutions")
+            case "trends":
+                return Trends(config)
         raise ValueError(f"the features {name!r} must come from a newer fusiongaf. Upgrade it.")

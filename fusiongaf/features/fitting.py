@@ -44,7 +44,7 @@ def fit_extractor(
     order = random.permutation(len(sample))
     _, n_channels, length = sample.shape
     series = prepare(sample[order[: max(2, _MAX_VALUES // (n_channels * length))]])
-    extractor.centre, extractor.unit = _centre_and_unit(series)
+    extractor.centre, extractor.unit = centre_and_unit(series)
     batch, _ = to_batch(extractor, series)
     generator = torch.Generator().manual_seed(int(random.integers(2**62)))
     for part in extractor.parts.values():
@@ -80,7 +80,7 @@ def _fit_standardisation(
     return features
 
 
-def _centre_and_unit(series: Prepared) -> tuple[Tensor, Tensor]:
+def centre_and_unit(series: Prepared) -> tuple[Tensor, Tensor]:
     """Each channel's median, and the mean distance from it in a typical series that is not flat."""
     centres = []
     units = []

@@ -8,6 +8,7 @@ from torch.nn.functional import pad
 
 from fusiongaf.features.config import FeatureConfig
 from fusiongaf.features.part import Batch, ChannelwisePart
+from fusiongaf.imaging.eager import is_onnx_export
 
 _SEGMENTS = (16, 64, 256, 1024)
 _LONGEST_SEGMENT = 4096
@@ -57,12 +58,15 @@ def welch(x: Tensor, segment: int) -> Tensor:
     hops = math.ceil(2 * (length - width) / width)
     starts = torch.arange(hops + 1, device=x.device) * (length - width) // max(hops, 1)
     times = torch.arange(width, device=x.device)
-    pieces = x[:, :, starts[:, None] + times]
+    pieces = x.index_select(2, (starts[:, None] + times).flatten()).unflatten(2, (-1, width))
     window = (times.to(x.dtype) * (math.pi / width)).sin().square()
     pieces = (pieces - pieces.mean(dim=3, keepdim=True)) * window
+    if is_onnx_export() and segment.bit_count() > 1:
+        # ONNX Runtime's transform loses half of its digits where the length is no power of two.
+        pieces = pieces.double()
     spectrum = torch.view_as_real(torch.fft.rfft(pad(pieces, (0, segment - width))))
     power = spectrum[..., 0].square() + spectrum[..., 1].square()
-    return power.mean(dim=2) / width
+    return power.to(x.dtype).mean(dim=2) / width
 
 
 def _octave_bands(n_frequencies: int) -> Tensor:

@@ -77,14 +77,10 @@ class ChannelExtractor(FeatureExtractor):
     def standardise(self, measured: Mapping[str, Tensor]) -> Tensor:
         return torch.cat(list(measured.values()), dim=2)
 
-    def _make_part(self, name: str, config: FeatureConfig | None = None) -> Part:
+    def _make_part(self, name: str, config: FeatureConfig) -> Part:
         if name == "levels":
             return LevelStatistics()
-        whole = self.config
-        self.config = replace(whole, n_channels=1)
-        part = super()._make_part(name)
-        self.config = whole
-        return part
+        return super()._make_part(name, replace(config, n_channels=1))
 
 
 class LevelStatistics(Part):

@@ -25,7 +25,7 @@ from fusiongaf.estimators.unfamiliar import fill_blank_channels, without_long_ga
 from fusiongaf.estimators.unfamiliar.gaps import find_long_gaps
 from fusiongaf.features.batches import to_batch
 from fusiongaf.features.config import BLOCKS, SAMPLE_RANGE
-from fusiongaf.features.fitting import _centre_and_unit
+from fusiongaf.features.fitting import centre_and_unit
 from fusiongaf.features.precision import full_precision
 from fusiongaf.options.checks import check_float, must_be
 from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
@@ -203,7 +203,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
         )
         _, n_channels, length = sample.shape
         in_memory = sample[: max(2, _PILOT_VALUES // (n_channels * length))]
-        extractor.centre, extractor.unit = _centre_and_unit(prepare(in_memory))
+        extractor.centre, extractor.unit = centre_and_unit(prepare(in_memory))
         batch, _ = to_batch(extractor, prepare(in_memory[: max(8, _PILOT_CHANNELS // n_channels)]))
         with full_precision(extractor.device):
             extractor.fit_parts(batch, torch.Generator().manual_seed(int(random.integers(2**62))))
