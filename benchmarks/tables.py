@@ -28,7 +28,7 @@ def _headline_order(subject: str) -> int:
 
 
 def headlines() -> str:
-    """The README's list of figures, from every subject. The transforms and the default model lead."""
+    """The README's figures, from every subject. The transforms and the default model lead."""
     sentences = []
     for subject in sorted(SUBJECTS, key=_headline_order):
         module = _tables_module(subject)

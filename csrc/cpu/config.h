@@ -28,6 +28,7 @@ struct KernelConfig {
   PixelType pixel_type;
   Index channels_last;
   Index corners;  // if true, each 2 x 2 block holds the four values that a pixel would interpolate
+  Index overlapping;  // the windows of a Markov field
 
   bool has_angles() const { return gasf_plane >= 0 || gadf_plane >= 0; }
   bool has_recurrence() const { return rp_plane >= 0; }

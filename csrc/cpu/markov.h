@@ -88,9 +88,11 @@ class MarkovField {
  private:
   void place_windows(Index length) {
     current_length = length;
-    const Windows windows(length, size);
+    const Windows windows(length, size, config.overlapping);
+    window_begins.resize(size);
     window_ends.resize(size);
     for (Index window = 0; window < size; ++window) {
+      window_begins[window] = windows.begin(window);
       window_ends[window] = windows.end(window);
       inverse_widths[window] = 1 / Real(windows.end(window) - windows.begin(window));
     }
@@ -112,6 +114,8 @@ class MarkovField {
       for (int t = 0; t < count; ++t) {
         if (start + t == window_end) {
           window_end = window_ends[++window];
+          const bool shares_sample = window_begins[window] < start + t;
+          window_counts[previous * stride + window] += shares_sample;
         }
         ++window_counts[codes[t] * stride + window];
         if (previous >= 0) {
@@ -159,6 +163,7 @@ class MarkovField {
   const Index stride;  // between the rows of the matrices that have a column for each window
   EdgeFinder edge_finder;
   Index current_length = 0;
+  std::vector<Index> window_begins;
   std::vector<Index> window_ends;
   std::vector<Index> transition_counts;  // (bins, bins)
   std::vector<Index> window_counts;      // (bins, windows)

@@ -145,13 +145,14 @@ static PyObject* py_paa(PyObject*, PyObject* arguments) {
   Batch batch;
   const double* origins;
   long long count;
+  int overlapping;
   double* means;
   int threads;
-  if (!PyArg_ParseTuple(arguments, "O&O&LO&i", parse_structure<Batch>, &batch, parse_address,
-                        &origins, &count, parse_address, &means, &threads)) {
+  if (!PyArg_ParseTuple(arguments, "O&O&LpO&i", parse_structure<Batch>, &batch, parse_address,
+                        &origins, &count, &overlapping, parse_address, &means, &threads)) {
     return nullptr;
   }
-  return run_without_gil([&] { paa(batch, origins, count, means, threads); });
+  return run_without_gil([&] { paa(batch, origins, count, overlapping, means, threads); });
 }
 
 static PyObject* py_quantify(PyObject*, PyObject* arguments) {
@@ -173,7 +174,7 @@ static PyMethodDef methods[] = {
      "forward(for_angles, for_states, configs, out, out_bytes, threads)"},
     {"backward", py_backward, METH_VARARGS, "backward(batch, config, image_grad, out, threads)"},
     {"markov", py_markov, METH_VARARGS, "markov(batch, config, binning, out, out_bytes, threads)"},
-    {"paa", py_paa, METH_VARARGS, "paa(batch, origins, count, means, threads)"},
+    {"paa", py_paa, METH_VARARGS, "paa(batch, origins, count, overlapping, means, threads)"},
     {"quantify", py_quantify, METH_VARARGS, "quantify(batch, config, line_config, out, threads)"},
     {},
 };

@@ -3,19 +3,39 @@
 
 #include "series.h"
 
-// The windows' bounds are numpy.linspace's, rounded down.
-class Windows {
+// numpy.linspace(0, total, steps + 1), to the last bit, and rounded down.
+class Spread {
  public:
-  Windows(Index length, Index count)
-      : length(length), count(count), step(double(length) / double(count)) {}
+  Spread(Index total, Index steps)
+      : total(total), steps(steps), step(double(total) / double(maximum<Index>(steps, 1))) {}
 
-  Index begin(Index window) const { return window == count ? length : Index(window * step); }
-  Index end(Index window) const { return begin(window + 1); }
+  Index operator[](Index index) const { return index == steps ? total : Index(index * step); }
 
  private:
-  const Index length;
-  const Index count;
+  const Index total;
+  const Index steps;
   const double step;
+};
+
+// Overlapping windows are all as wide, and each shares at most its first sample with the last.
+class Windows {
+ public:
+  Windows(Index length, Index count, bool overlapping)
+      : overlapping(overlapping),
+        width(ceil_div(length, count)),
+        edges(length, count),
+        overlaps(width * count - length, count - 1) {}
+
+  Index begin(Index window) const {
+    return overlapping ? window * width - overlaps[window] : edges[window];
+  }
+  Index end(Index window) const { return overlapping ? begin(window) + width : edges[window + 1]; }
+
+ private:
+  const bool overlapping;
+  const Index width;
+  const Spread edges;
+  const Spread overlaps;
 };
 
 // The sum of `samples - origin` over [begin, end).
@@ -55,14 +75,14 @@ KERNEL static void window_means(const Series& series, double origin, const Windo
 }
 
 // Writes `count` means for each series, measured from that series' origin.
-inline void paa(const Batch& batch, const double* origins, Index count, double* means,
-                int threads) {
+inline void paa(const Batch& batch, const double* origins, Index count, bool overlapping,
+                double* means, int threads) {
   const double work = batch.length / 2.0 + 4.0 * count;
   parallel_items(batch.series_count(), work, threads, [&](Index begin, Index end, int threads) {
     const int parts = useful_threads(work, threads);
     for (Index index = begin; index < end; ++index) {
       const Series series = batch[index];
-      const Windows windows(series.length, count);
+      const Windows windows(series.length, count, overlapping);
       double* own_means = means + index * count;
       parallel_for(count, parts, [&](int, Index first_window, Index end_window) {
         window_means(series, origins[index], windows, first_window, end_window, own_means);

@@ -49,10 +49,10 @@ def rqa(
 ) -> dict[str, Tensor]:
     """Measure the lines of each series' recurrence plot, without building the plot.
 
-    `(..., n)` gives nine float64 tensors of shape `(...)`, on the series' device: `recurrence_rate`,
-    `determinism`, `mean_diagonal`, `diagonal_entropy`, `longest_diagonal`, `laminarity`,
-    `trapping_time`, `vertical_entropy` and `longest_vertical`. A ratio with nothing to count is
-    NaN, and so is every measure of a series that holds NaN or infinity.
+    `(..., n)` gives nine float64 tensors of shape `(...)`, on the series' device:
+    `recurrence_rate`, `determinism`, `mean_diagonal`, `diagonal_entropy`, `longest_diagonal`,
+    `laminarity`, `trapping_time`, `vertical_entropy` and `longest_vertical`. A ratio with nothing
+    to count is NaN, and so is every measure of a series that holds NaN or infinity.
 
     Args:
         x: A tensor, an array, or a list of series of unequal length. Time is the last axis. Windows

@@ -73,6 +73,7 @@ class FusionTransformer(TransformerMixin, BaseEstimator):
         sample_range: tuple[float, float] = (-1, 1),
         data_range: Any = None,
         resize: Resize = "bilinear",
+        overlapping: bool = False,
         n_bins: int = 8,
         strategy: Strategy = "quantile",
         flatten: bool = False,
@@ -89,6 +90,7 @@ class FusionTransformer(TransformerMixin, BaseEstimator):
         self.sample_range = sample_range
         self.data_range = data_range
         self.resize = resize
+        self.overlapping = overlapping
         self.n_bins = n_bins
         self.strategy = strategy
         self.flatten = flatten

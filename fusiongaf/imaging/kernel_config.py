@@ -54,6 +54,7 @@ class KernelConfig(NamedTuple):
     corners: bool = False
     n_bins: int = DEFAULTS["n_bins"]
     strategy: str = DEFAULTS["strategy"]
+    overlapping: bool = DEFAULTS["overlapping"]
 
     @property
     def columns(self) -> int:
@@ -122,6 +123,7 @@ class KernelConfig(NamedTuple):
             dimension=self.dimension,
             time_delay=self.time_delay,
             resize="paa" if self.paa else "bilinear",
+            overlapping=self.overlapping,
         )
         config.check_length(length, subject)
 
@@ -168,6 +170,7 @@ def _resolve(
         channels_last=memory_format == torch.channels_last,
         n_bins=config.n_bins,
         strategy=config.strategy,
+        overlapping=config.overlapping,
     )
 
 

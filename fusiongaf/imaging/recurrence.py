@@ -51,8 +51,9 @@ def join_pair(
     bounds = rows.bounds
     if config.paa:
         origin, bounds = backends.paa_origin(portable.prepare(rows))
-        row_values = portable.paa(rows, origin, row_config.size + config.embedding_span)
-        column_values = portable.paa(columns, origin, column_config.size + config.embedding_span)
+        span = config.embedding_span
+        row_values = portable.paa(rows, origin, row_config.size + span, config.overlapping)
+        column_values = portable.paa(columns, origin, column_config.size + span, config.overlapping)
 
     joined = Series(torch.cat([row_values, column_values], -1), None, bounds, 0)
     config = row_config._replace(paa=False, split=row_values.shape[-1], width=column_config.size)

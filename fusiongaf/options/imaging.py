@@ -190,6 +190,13 @@ class ImagingConfig:
         check=partial(check_choice, choices=RESIZES),
         flag_type=Resize,
     )
+    overlapping: bool = _option(
+        False,
+        help="Shorten the series by means of windows that are all as wide, and so may overlap. "
+        "It implies paa.",
+        check=check_bool,
+        flag_type=bool,
+    )
     n_bins: int = _option(
         8,
         help="The number of bins of the Markov transition field.",
@@ -206,6 +213,8 @@ class ImagingConfig:
     def __post_init__(self) -> None:
         for name, spec in OPTIONS.items():
             object.__setattr__(self, name, spec.check(name, getattr(self, name)))
+        if self.overlapping:
+            object.__setattr__(self, "resize", "paa")
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
@@ -277,15 +286,21 @@ class ImagingConfig:
                     advice,
                     ".",
                 )
+        if self.overlapping:
+            cause = Option("overlapping", True)
+            remedy = Message("leave out ", cause)
+        else:
+            cause = Option("resize", "paa")
+            remedy = Message(Option("resize", "bilinear"))
         return Message(
-            Option("resize", "paa"),
+            cause,
             " cannot enlarge: it averages windows, and ",
             Option("size", self.size),
             Message(" with ", embedding) if self.embedding_span else "",
             f" needs {self.min_length}",
             advice,
             ", or ",
-            Option("resize", "bilinear"),
+            remedy,
             ".",
         )
 

@@ -79,6 +79,7 @@ def test_values_become_plain_and_survive_json():
         ({"fields": "gasf"}, 2, None),
         ({"resize": "paa"}, 20, 32),
         ({"resize": "paa", "fields": "gadf"}, 12, 40),
+        ({"overlapping": True}, 20, 32),
         ({"fields": "mtf"}, 12, 40),
         ({"fields": ["mtf", "rp"], "time_delay": 6}, 14, 40),
     ],

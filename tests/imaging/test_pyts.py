@@ -10,6 +10,7 @@ import fusiongaf
 from fusiongaf.data import prepare
 from tests.imaging import oracle
 
+approximation = pytest.importorskip("pyts.approximation")
 image = pytest.importorskip("pyts.image")
 multivariate = pytest.importorskip("pyts.multivariate.image")
 
@@ -52,6 +53,30 @@ def test_angular_fields(device, x):
         expected = run_pyts(image.GramianAngularField(size, method=method), x[:, 0])
         fields = run_ours(transform, device, x[:, 0], size, resize="paa")
         np.testing.assert_allclose(fields, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 23, 49, 50])
+def test_overlapping_windows(device, size):
+    lengths = [50, 51, 73, 98, 99, 211]
+    rows = [np.random.default_rng(length).normal(size=length) for length in lengths]
+    series = [torch.tensor(row, device=device) for row in rows]
+    fields = fusiongaf.fuse(series, size, fields=["gasf", "mtf"], overlapping=True).cpu()
+    for row, (gasf, mtf) in zip(rows, fields, strict=True):
+        angular = image.GramianAngularField(size, overlapping=True)
+        markov = image.MarkovTransitionField(size, overlapping=True)
+        np.testing.assert_allclose(gasf, run_pyts(angular, row[None])[0], atol=1e-5)
+        np.testing.assert_allclose(mtf, run_pyts(markov, row[None])[0], atol=1e-6)
+
+
+def test_recurrence_plots_take_overlapping_windows_too(device):
+    rows = np.random.default_rng(0).normal(size=(2, 50))
+    paa = approximation.PiecewiseAggregateApproximation(None, 12, overlapping=True)
+    means = run_pyts(paa, rows)
+    plots = run_ours(fusiongaf.recurrence_plot, device, rows, 12, overlapping=True)
+    np.testing.assert_allclose(plots, run_pyts(image.RecurrencePlot(), means), atol=1e-5)
+    x, y = torch.tensor(rows, device=device)
+    cross = fusiongaf.cross_recurrence_plot(x, y, 12, overlapping=True).cpu()
+    np.testing.assert_allclose(cross, abs(means[0, :, None] - means[1]), atol=1e-5)
 
 
 @pytest.mark.parametrize("threshold", [None, "point", "distance"])

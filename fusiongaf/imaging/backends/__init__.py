@@ -118,7 +118,7 @@ def prepare_inputs(backend: Backend, series: Series, config: KernelConfig) -> tu
     origin, bounds = paa_origin(series)
 
     def shortened(count: int) -> Series:
-        return Series(backend.paa(series, origin, count), None, bounds, 0)
+        return Series(backend.paa(series, origin, count, config.overlapping), None, bounds, 0)
 
     rp_series = shortened(config.size + config.embedding_span)
     if config.has_gaf and config.embedding_span:

@@ -116,7 +116,7 @@ class Backend(Protocol):
     def prepare(self, series: Series) -> Series:
         """The same series, in the types and on the device that `paa` and `forward` expect."""
 
-    def paa(self, series: Series, origin: Tensor, count: int) -> Tensor:
+    def paa(self, series: Series, origin: Tensor, count: int, overlapping: bool) -> Tensor:
         """Means of `series - origin` over `count` windows, or NaN where a length is bad."""
 
     def forward(

@@ -91,6 +91,7 @@ class _Config(ctypes.Structure):
         ("pixel_type", c_int64),
         ("channels_last", c_int64),
         ("corners", c_int64),
+        ("overlapping", c_int64),
     )
 
 
@@ -183,6 +184,7 @@ def _config(config: KernelConfig) -> _Config:
         pixel_type=DTYPES.index(config.dtype),
         channels_last=config.channels_last,
         corners=config.corners,
+        overlapping=config.overlapping,
     )
 
 
@@ -201,10 +203,10 @@ def prepare(series: Series) -> Series:
     return series
 
 
-def paa(series: Series, origin: Tensor, count: int) -> Tensor:
+def paa(series: Series, origin: Tensor, count: int, overlapping: bool) -> Tensor:
     origin = origin.contiguous()
     means = origin.new_empty(*series.values.shape[:2], count)
-    _kernel.paa(_batch(series), origin.data_ptr(), count, means.data_ptr(), _threads())
+    _kernel.paa(_batch(series), origin.data_ptr(), count, overlapping, means.data_ptr(), _threads())
     return means
 
 

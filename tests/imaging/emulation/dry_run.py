@@ -123,6 +123,7 @@ CASES = {
         norm="l1",
         threshold="distance",
     ),
+    "overlapping": lambda: fuse(X, overlapping=True),
     "long": lambda: fuse(torch.zeros(50_000), 200, dimension=20, threshold="point"),
     "tiny": lambda: fuse(X[..., ::2], 1, dimension=1, normalize=False, resize="paa"),
     "cross": lambda: cross_recurrence_plot(X, X[..., 3:]),

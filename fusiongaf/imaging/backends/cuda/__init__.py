@@ -56,8 +56,8 @@ def prepare(series: Series) -> Series:
     return Series(values, lengths, bounds, series.min_length)
 
 
-def paa(series: Series, origin: Tensor, count: int) -> Tensor:
-    run = plan.paa_plan(Layout.of(series), count)
+def paa(series: Series, origin: Tensor, count: int, overlapping: bool) -> Tensor:
+    run = plan.paa_plan(Layout.of(series), count, overlapping)
     with torch.cuda.device_of(origin):
         return run(series, origin)
 

@@ -48,7 +48,7 @@ def _part_count(samples: int, programs: int) -> int:
 class PaaPlan:
     """Shortens each series to `window_count` means."""
 
-    def __init__(self, layout: Layout, window_count: int) -> None:
+    def __init__(self, layout: Layout, window_count: int, overlapping: bool) -> None:
         window_width = cdiv(layout.length, window_count)
         if window_width <= 16:
             block_windows = 64
@@ -69,6 +69,7 @@ class PaaPlan:
             min_length=layout.min_length,
             parts=self.parts,
             window_count=window_count,
+            OVERLAPPING=overlapping,
             BLOCK_WINDOWS=block_windows,
             BLOCK_SAMPLES=block_samples,
         )

@@ -30,9 +30,14 @@ def markov_fields(series: Series, config: KernelConfig) -> Tensor:
     weights = present.to(values.dtype)
     steps = _histogram_2d(bins[..., :-1], bins[..., 1:], weights[..., 1:], (n_bins, n_bins))
     transitions = steps / steps.sum(-1, keepdim=True).clamp(min=1)
-    window, widths = paa_windows(cleaned.lengths, size, values.shape[-1])
-    counts = _histogram_2d(window.clamp(max=size - 1), bins, weights, (size, n_bins))
-    shares = counts / widths[..., None]
+    windows = paa_windows(cleaned.lengths, size, values.shape[-1], config.overlapping)
+    counts = _histogram_2d(windows.of_sample.clamp(max=size - 1), bins, weights, (size, n_bins))
+    if config.overlapping:
+        first_bins = bins.gather(-1, windows.begins.expand(*bins.shape[:2], -1))
+        numbers = torch.arange(size, device=values.device)
+        is_shared = windows.shares_first.to(values.dtype)
+        counts = counts + _histogram_2d(numbers, first_bins, is_shared, (size, n_bins))
+    shares = counts / windows.widths[..., None]
 
     # The products stay in the widest float, where neither autocast nor TF32 can round them.
     next_bins = (shares @ transitions).masked_fill(cleaned.bad[..., None], torch.nan)

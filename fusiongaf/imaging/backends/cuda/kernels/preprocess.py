@@ -115,6 +115,13 @@ def threshold_kernel(
     tl.store(thresholds + index, tl.where(high < INF, threshold, nan()))
 
 
+@triton.jit
+def _spread(total, steps, index):
+    """`numpy.linspace(0, total, steps + 1)[index]`, to the last bit, and rounded down."""
+    step = total.to(tl.float64) / tl.maximum(steps, 1).to(tl.float64)
+    return tl.where(index < steps, (index.to(tl.float64) * step).to(tl.int64), total)
+
+
 @kernel(do_not_specialize=["min_length", "parts", "window_count"])
 def paa_kernel(
     x,
@@ -129,6 +136,7 @@ def paa_kernel(
     min_length,
     parts,
     window_count,
+    OVERLAPPING: tl.constexpr,
     BLOCK_WINDOWS: tl.constexpr,
     BLOCK_SAMPLES: tl.constexpr,
 ):
@@ -140,11 +148,13 @@ def paa_kernel(
     window = program // parts % window_blocks * BLOCK_WINDOWS + tl.arange(0, BLOCK_WINDOWS)
     length, is_valid = _own_length(lengths, index // channels, length, min_length)
 
-    # The windows' bounds are numpy.linspace's, to the last bit.
-    step = length.to(tl.float64) / window_count.to(tl.float64)
-    begin = (window.to(tl.float64) * step).to(tl.int64)
-    next_begin = ((window + 1).to(tl.float64) * step).to(tl.int64)
-    end = tl.where(window + 1 < window_count, next_begin, length)
+    if OVERLAPPING:
+        width = tl.cdiv(length, window_count)
+        begin = window * width - _spread(width * window_count - length, window_count - 1, window)
+        end = begin + width
+    else:
+        begin = _spread(length, window_count, window)
+        end = _spread(length, window_count, window + 1)
     max_width = length // window_count + 2
 
     pointer = series_pointer(x, index, channels, sample_stride, channel_stride)
