@@ -16,6 +16,9 @@ _CHUNK_VALUES = 1 << 20
 # Without groups, a series is held out with this share of all series before it, and after it.
 _NEIGHBOURING_SHARE = 0.05
 
+# Over this much of the score, the share of healthy series that score lower falls by a factor of e.
+_TAIL_SCALE = 0.15
+
 
 def distinct_sample(
     split: Split, count: int, random: np.random.Generator
@@ -79,5 +82,4 @@ def conformal_threshold(scores: np.ndarray, contamination: float) -> float:
     rank = contamination * (len(ordered) + 1)
     if rank >= 1:
         return float(np.interp(rank, np.arange(1, len(ordered) + 1), ordered))
-    tail = ordered[: max(FEWEST_SERIES, round(math.sqrt(len(ordered))))]
-    return float(ordered[0] + np.mean(tail[-1] - tail[:-1]) * math.log(rank))
+    return float(ordered[0] + _TAIL_SCALE * math.log(rank))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from fusiongaf.estimators.anomaly.statistics import LevelStatistics
 from fusiongaf.features.backbone import FrozenBackbone
 from fusiongaf.features.config import FeatureConfig
 from fusiongaf.features.convolutions import N_DILATIONS, Convolutions
@@ -18,8 +19,8 @@ _TOTAL_WIDTH = 1536
 _LEAST_WIDTH = 128
 _MOST_WIDTH = 1024
 
-LEAST_DEVIATION = 3e-3
-"""A feature that varies less than this among healthy series is not scaled up any further."""
+# A feature that varies less than this among healthy series is not scaled up any further.
+_LEAST_DEVIATION = 3e-3
 
 
 class ChannelExtractor(FeatureExtractor):
@@ -39,28 +40,15 @@ class ChannelExtractor(FeatureExtractor):
         """Each part's features for one channel."""
         return {name: min(part.width, self.most_width) for name, part in self.parts.items()}
 
-    def fit_parts(self, batch: Batch, generator: torch.Generator) -> None:
-        """Give each group of features one scale, and each feature its sign in the sketch.
-
-        A scale for each feature would fit the training series so closely that new healthy series
-        would lie further off than held-out ones, and raise twice the false alarms.
-        """
-        lines = _as_lines(batch)
+    def fit_parts(self, batch: Batch, few: Batch, generator: torch.Generator) -> None:
+        """Fit the parts on `batch`, and scale their features on a `few` of its series."""
         for name, part in self.parts.items():
-            part.fit(lines, generator)
-            if name == "levels":
-                continue
-            measured = part.measure(lines).unflatten(0, (-1, self.config.n_channels))
-            variances = measured.var(dim=0, correction=0).mean(dim=0) + LEAST_DEVIATION**2
-            # Each dilation of the convolutions is a group too.
-            is_dilated = isinstance(part, Convolutions)
-            groups = (
-                variances.chunk(N_DILATIONS) if is_dilated else variances.split(part.group_widths)
-            )
-            scales = torch.cat([group.sum().rsqrt().expand_as(group) for group in groups])
-            signs = 2 * torch.randint(2, scales.shape, generator=generator) - 1
-            part.mean = measured.mean(dim=(0, 1))
-            part.scale = signs.to(scales) * scales / len(groups) ** 0.5
+            part.fit(_as_lines(batch), generator)
+            if name != "levels":
+                measured = part.measure(_as_lines(few)).unflatten(0, (-1, self.config.n_channels))
+                signs = 2 * torch.randint(2, (part.width,), generator=generator) - 1
+                part.mean = measured.mean(dim=(0, 1))
+                part.scale = signs.to(measured) * _group_scales(part, measured)
 
     def measure(self, batch: Batch, names: Collection[str] | None = None) -> dict[str, Tensor]:
         """Some parts' features, or all parts', each as (N, d, its width)."""
@@ -83,36 +71,18 @@ class ChannelExtractor(FeatureExtractor):
         return super()._make_part(name, replace(config, n_channels=1))
 
 
-class LevelStatistics(Part):
-    """The mean, the extremes, the size of the values and of the steps, and the share of no steps.
+def _group_scales(part: Part, measured: Tensor) -> Tensor:
+    """One scale for each group of features, so that the groups count equally.
 
-    They stand in for the `levels` block, whose features are bounded and so cannot tell a far level
-    from a very far one.
+    A scale for each feature would fit the training series so closely that new healthy series would
+    lie further off than held-out ones, and raise more false alarms.
     """
-
-    def __init__(self) -> None:
-        super().__init__([6])
-
-    def measure(self, batch: Batch) -> Tensor:
-        return torch.cat([_statistics(x) for x in batch])
-
-
-def _statistics(x: Tensor) -> Tensor:
-    mean = x.mean(dim=2, keepdim=True)
-    steps = x[..., 1:] - x[..., :-1]
-    columns = [
-        mean[..., 0],
-        x.amin(dim=2),
-        x.amax(dim=2),
-        _log_size(x - mean),
-        _log_size(steps),
-        (steps == 0).to(x.dtype).mean(dim=2),
-    ]
-    return torch.cat(columns, dim=1)
-
-
-def _log_size(x: Tensor) -> Tensor:
-    return (x.square().mean(dim=2).sqrt() + 1e-4).log()
+    variances = measured.var(dim=0, correction=0).mean(dim=0) + _LEAST_DEVIATION**2
+    if isinstance(part, Convolutions):
+        groups = variances.chunk(N_DILATIONS)
+    else:
+        groups = variances.split(part.group_widths)
+    return torch.cat([(len(groups) * group.sum()).rsqrt().expand_as(group) for group in groups])
 
 
 def _as_lines(batch: Batch) -> Batch:

@@ -24,10 +24,10 @@ from fusiongaf.estimators.inputs import prepared_chunks
 from fusiongaf.estimators.unfamiliar import fill_blank_channels, without_long_gaps
 from fusiongaf.estimators.unfamiliar.gaps import find_long_gaps
 from fusiongaf.features.batches import to_batch
-from fusiongaf.features.config import BLOCKS, SAMPLE_RANGE
+from fusiongaf.features.config import BLOCKS, SAMPLE_RANGE, FeatureConfig
 from fusiongaf.features.fitting import centre_and_unit
 from fusiongaf.features.precision import full_precision
-from fusiongaf.options.checks import check_float, must_be
+from fusiongaf.options.checks import check_choice, check_float, must_be
 from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
 from fusiongaf.training.devices import find_device
@@ -38,10 +38,13 @@ _MOST_REFERENCES = 1000
 _FEWEST_REFERENCES = 200
 _REFERENCE_CHANNELS = 12_000
 
-# The scales of the features come from this many channels of series, and at most this many values.
-_PILOT_CHANNELS = 128
-_PILOT_VALUES = 1 << 23
+# The channels' units and the convolutions' biases come from at most this many values. The features'
+# scales come from a few series, which have about this many channels between them.
+_FITTING_VALUES = 1 << 22
+_FEW_SERIES = 6
+_FEW_CHANNELS = 24
 
+# Among series of one length, a series that is shorter than this share of it has a long gap.
 _SHORT_SHARE = 0.75
 
 
@@ -170,6 +173,12 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
             notes=notes,
         )
 
+    def _config(self, n_channels: int, length: int) -> FeatureConfig:
+        config = super()._config(n_channels, length)
+        for block in config.blocks:
+            check_choice("blocks", block, BLOCKS)
+        return config
+
     def _select_training_series(self, split: Split) -> Split:
         return without_long_gaps(split, has_classes=False)
 
@@ -202,11 +211,15 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
             plain.device
         )
         _, n_channels, length = sample.shape
-        in_memory = sample[: max(2, _PILOT_VALUES // (n_channels * length))]
-        extractor.centre, extractor.unit = centre_and_unit(prepare(in_memory))
-        batch, _ = to_batch(extractor, prepare(in_memory[: max(8, _PILOT_CHANNELS // n_channels)]))
+        series = prepare(sample[: max(2, _FITTING_VALUES // (n_channels * length))])
+        extractor.centre, extractor.unit = centre_and_unit(series)
+        batch, _ = to_batch(extractor, series)
+        few, _ = to_batch(
+            extractor, prepare(sample[: max(_FEW_SERIES, _FEW_CHANNELS // n_channels)])
+        )
+        generator = torch.Generator().manual_seed(int(random.integers(2**62)))
         with full_precision(extractor.device):
-            extractor.fit_parts(batch, torch.Generator().manual_seed(int(random.integers(2**62))))
+            extractor.fit_parts(batch, few, generator)
         return extractor
 
     def _mark_gaps(self, split: Split) -> tuple[Split, np.ndarray]:

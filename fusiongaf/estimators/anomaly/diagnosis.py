@@ -6,11 +6,22 @@ from typing import Self
 import numpy as np
 
 from fusiongaf.data.errors import listed
+from fusiongaf.estimators.anomaly.scorer import MEASURES
+from fusiongaf.estimators.anomaly.statistics import STATISTICS
 
 # A channel with a long gap scores this far below the threshold, or lower.
 _GAP_MARGIN = 2.0
 
-_MEASURES = ("an unusual pattern", "an unusual level or amplitude")
+_WORDS = {
+    "pattern": "an unusual pattern",
+    "levels": "an unusual level or amplitude",
+    "flat share": "stuck at one value for an unusual share of the time",
+    "mean": "an unusual level",
+    "deviation": "an unusual amplitude",
+    "step size": "unusually rough or smooth",
+    "minimum": "an unusual lowest value",
+    "maximum": "an unusual highest value",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +68,18 @@ class Diagnosis:
                     f"{listed(names[has_gap[row]].tolist())}: a long gap with no readings"
                 )
             elif channel_scores[row, channel] < threshold:
-                reasons[row] = f"{names[channel]}: {_MEASURES[details[row, channel].argmin()]}"
+                reasons[row] = f"{names[channel]}: {_describe(details[row, channel], threshold)}"
             else:
                 reasons[row] = f"the channels together, and most of all {names[channel]}"
         return cls(scores, threshold, channel_scores, names[odd], reasons)
+
+
+def _describe(scores: np.ndarray, threshold: float) -> str:
+    """The measure with the lowest score, unless a plainer one is below the threshold too."""
+    by_measure = dict(zip(MEASURES, scores.tolist(), strict=False))
+    if by_measure.get("flat share", threshold) < threshold:
+        return _WORDS["flat share"]
+    statistics = {name: by_measure[name] for name in STATISTICS if name in by_measure}
+    if min(statistics.values(), default=threshold) < threshold:
+        by_measure = statistics
+    return _WORDS[min(by_measure, key=by_measure.__getitem__)]

@@ -13,6 +13,7 @@ class References(nn.Module):
     """The reference series' features, scaled so that each channel's spread is about 1.
 
     Attributes:
+        least_squared_distance: Nearer than this is no more normal, and may be rounding.
         centre, spread: (d, 1, width), what a channel's features are scaled by.
         points: (d, width, references). Every value is exact in float16.
         norms: (d, 1, references), their squared norms.
@@ -26,6 +27,7 @@ class References(nn.Module):
     def __init__(self, n_references: int, n_channels: int, width: int, of_levels: bool) -> None:
         super().__init__()
         self.of_levels = of_levels
+        self.least_squared_distance = 0.1 if of_levels else 1e-3
         zeros = torch.zeros(n_channels, 1, width, dtype=torch.float32)
         self.register_buffer("centre", zeros)
         self.register_buffer("spread", zeros + 1)

@@ -1,6 +1,6 @@
 """The score of gap-free series, as one torch module that can be exported."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -8,46 +8,71 @@ from torch import Tensor, nn
 
 from fusiongaf.estimators.anomaly.channels import ChannelExtractor
 from fusiongaf.estimators.anomaly.neighbours import References, soft_log
+from fusiongaf.estimators.anomaly.statistics import STATISTICS, HealthyRange
 from fusiongaf.storage import Arrays, Settings
 
-_PART_WEIGHTS = {
+
+class _Distance(NamedTuple):
+    """A weighted mean of the parts' log distances, and how it becomes a z-score.
+
+    Attributes:
+        usual_deviation: Its standard deviation in most data, which a few series cannot outweigh.
+        least_deviation: Added to the deviation in quadrature.
+        allowance: Taken off the z-score.
+    """
+
+    weights: dict[str, float]
+    usual_deviation: float
+    least_deviation: float
+    allowance: float
+
+
+_PATTERN_WEIGHTS = {
     "image": 1.0,
     "difference": 0.5,
     "levels": 0.25,
     "series_spectra": 0.25,
-    "envelope_spectra": 0.1,
+    "envelope_spectra": 0.25,
     "series_convolutions": 1.0,
     "slope_convolutions": 0.5,
 }
+_PATTERN = _Distance(_PATTERN_WEIGHTS, usual_deviation=0.15, least_deviation=0.03, allowance=0)
+_LEVELS = _Distance({"levels": 1}, usual_deviation=0.4, least_deviation=0.2, allowance=0.75)
 
-# It is added to a squared distance, so that rounding cannot decide the logarithm.
-_LEAST_SQUARED_DISTANCE = 1e-3
-_LEAST_SQUARED_LEVEL_DISTANCE = 0.1
-_LEAST_DEVIATION = 0.05
-_LEVEL_WEIGHT = 0.8
+# The usual deviation counts as much as this many series.
+_PRIOR_SERIES = 10
+
+# A statistic on the edge of its healthy range has the first z-score, and gains the second for each
+# width of the range that it lies outside.
+_EDGE_Z_SCORE = -2.0
+_Z_SCORE_PER_WIDTH = 6.0
 
 # A series this near to a reference, in every part and channel, is that reference.
 _COPY_SQUARED_DISTANCE = 1e-4
+
+_CHANNELS_IN_A_PASS = 1024
+
+MEASURES = ("pattern", "levels", *STATISTICS)
+"""What is scored in each channel. Without the `levels` block there is only the first."""
 
 
 class AnomalyScorer(nn.Module):
     """Gap-free series (N, d, n) to their scores (N,), which are higher for normal series.
 
     In each part of the features, each channel has a distance to its nearest reference series, and
-    so have all channels together. Their logarithms give two measures: one of the pattern, from
-    all parts, and one of the levels alone. Each becomes a z-score among held-out healthy series,
-    and the largest decides.
+    so have all channels together. These give a z-score for the pattern and one for the levels.
+    Each level statistic gives another, from its healthy range. The score is -log(1 + z) for the
+    largest of them all, or log(1 - z) if that is negative.
 
     Attributes:
-        mean, deviation: (d + 1, measures), of the held-out series' measures.
+        mean, deviation: (d + 1, distances), among the held-out reference series.
         held_out: (references, d + 1, measures), each reference's own z-scores when it was held
             out. It gets those again, since it would otherwise be its own nearest neighbour.
         is_unique: (references,), False for one that the training set held more than once.
     """
 
     weights: Tensor
-    gains: Tensor
-    floors: Tensor
+    allowances: Tensor
     mean: Tensor
     deviation: Tensor
     held_out: Tensor
@@ -56,21 +81,25 @@ class AnomalyScorer(nn.Module):
     def __init__(self, extractor: ChannelExtractor, n_references: int) -> None:
         super().__init__()
         n_channels = extractor.config.n_channels
+        has_levels = "levels" in extractor.parts
         self.extractor = extractor
         self.references = nn.ModuleList(
             References(n_references, n_channels, width, of_levels=name == "levels")
             for name, width in extractor.widths.items()
         )
-        is_levels = torch.tensor([name == "levels" for name in extractor.parts])
-        weights = torch.tensor([_PART_WEIGHTS[name] for name in extractor.parts])
-        weights = torch.stack([weights / weights.sum(), is_levels.to(weights)], dim=1)
-        floors = torch.where(is_levels, _LEAST_SQUARED_LEVEL_DISTANCE, _LEAST_SQUARED_DISTANCE)
-        self.register_buffer("weights", weights)
-        self.register_buffer("gains", torch.tensor([1, _LEVEL_WEIGHT]))
-        self.register_buffer("floors", floors)
-        self.register_buffer("mean", torch.zeros(n_channels + 1, 2))
-        self.register_buffer("deviation", torch.ones(n_channels + 1, 2))
-        self.register_buffer("held_out", torch.zeros(n_references, n_channels + 1, 2))
+        self.healthy_range = HealthyRange(n_channels) if has_levels else None
+        self._kinds = [_PATTERN, _LEVELS] if has_levels else [_PATTERN]
+        weights = [
+            [kind.weights.get(name, 0.0) for kind in self._kinds] for name in extractor.parts
+        ]
+        n_measures = len(MEASURES) if has_levels else 1
+        self.register_buffer("weights", torch.tensor(weights / np.sum(weights, axis=0)))
+        self.register_buffer(
+            "allowances", torch.tensor([float(kind.allowance) for kind in self._kinds])
+        )
+        self.register_buffer("mean", torch.zeros(n_channels + 1, len(self._kinds)))
+        self.register_buffer("deviation", torch.ones(n_channels + 1, len(self._kinds)))
+        self.register_buffer("held_out", torch.zeros(n_references, n_channels + 1, n_measures))
         self.register_buffer("is_unique", torch.ones(n_references, dtype=torch.bool))
         self.float().eval()
 
@@ -83,45 +112,49 @@ class AnomalyScorer(nn.Module):
         return details.amin(dim=(1, 2)), details[:, :-1].amin(dim=2)
 
     def details(self, features: Tensor) -> Tensor:
-        """(N, d + 1, 2): scores of the pattern and the levels, in each channel and then in all."""
+        """(N, d + 1, measures): a score for each of `MEASURES`, in each channel and then in all."""
         distances = self._distances(features)
-        z_scores = (self._measures(distances) - self.mean) / self.deviation
-        largest = torch.stack([part.amax(dim=0) for part in distances]).amax(dim=0)
-        least, nearest = largest.min(dim=1)
+        z_scores = (self._log_distances(distances) - self.mean) / self.deviation - self.allowances
+        if self.healthy_range is not None:
+            z_scores = _with_range(z_scores, self.healthy_range(self._parts(features)["levels"]))
+        least, nearest = torch.cat(distances).amax(dim=0).min(dim=1)
         is_copy = (least < _COPY_SQUARED_DISTANCE) & self.is_unique[nearest]
-        return self._as_scores(
-            torch.where(is_copy[:, None, None], self.held_out[nearest], z_scores)
-        )
+        return -soft_log(torch.where(is_copy[:, None, None], self.held_out[nearest], z_scores))
 
     def fit(self, features: Tensor, is_related: Tensor, is_unique: Tensor) -> np.ndarray:
         """Keep the references, and return their held-out scores.
 
         `is_related` is (references, references): those that are held out along with each.
         """
-        for references, values in zip(self.references, self._by_part(features), strict=True):
+        parts = self._parts(features)
+        for references, values in zip(self.references, parts.values(), strict=True):
             assert isinstance(references, References)
             references.fit(values)
-        step = max(1, 1024 // features.shape[1])
-        measures = []
+        step = max(1, _CHANNELS_IN_A_PASS // features.shape[1])
+        passes = []
         for rows, related in zip(features.split(step), is_related.split(step), strict=True):
             distances = [part.masked_fill(related, torch.inf) for part in self._distances(rows)]
-            measures.append(self._measures(distances))
-        values = torch.cat(measures)
-        self.mean, self.deviation = _moments(values, torch.ones_like(is_related[0]))
+            passes.append(self._log_distances(distances))
+        values = torch.cat(passes)
+
         # The moments are held out too, or a few series would set their own standard.
-        mean, deviation = _moments(values, ~torch.eye(len(values), dtype=torch.bool).to(is_related))
-        self.held_out = (values - mean) / deviation
+        others = 1 - torch.eye(len(values)).to(values)
+        mean, deviation = self._moments(values, others)
+        self.held_out = (values - mean) / deviation - self.allowances
+        self.mean, self.deviation = self._moments(values, values.new_ones(len(values)))
+        if self.healthy_range is not None:
+            excess = self.healthy_range.fit(parts["levels"], is_related)
+            self.held_out = _with_range(self.held_out, excess)
         self.is_unique = is_unique
-        return self._as_scores(self.held_out).amin(dim=(1, 2)).numpy(force=True).astype(np.float64)
+        return (-soft_log(self.held_out)).amin(dim=(1, 2)).numpy(force=True).astype(np.float64)
 
     def pack(self) -> tuple[Settings, Arrays]:
         """All but the extractor, for a model file."""
         arrays = {}
         for name, value in self.state_dict().items():
             if not name.startswith("extractor."):
-                arrays[name] = (value.half() if name.endswith(".points") else value).numpy(
-                    force=True
-                )
+                stored = value.half() if name.endswith(".points") else value
+                arrays[name] = stored.numpy(force=True)
         return {"n_references": len(self.held_out)}, arrays
 
     @classmethod
@@ -131,29 +164,38 @@ class AnomalyScorer(nn.Module):
         scorer.load_state_dict(state | extractor.state_dict(prefix="extractor."))
         return scorer
 
-    def _by_part(self, features: Tensor) -> tuple[Tensor, ...]:
-        return features.split(list(self.extractor.widths.values()), dim=2)
+    def _parts(self, features: Tensor) -> dict[str, Tensor]:
+        widths = self.extractor.widths
+        return dict(zip(widths, features.split(list(widths.values()), dim=2), strict=True))
 
     def _distances(self, features: Tensor) -> list[Tensor]:
         """For each part, (d, N, references), squared."""
-        pairs = zip(self.references, self._by_part(features), strict=True)
+        pairs = zip(self.references, self._parts(features).values(), strict=True)
         return [references(values) for references, values in pairs]
 
-    def _measures(self, distances: list[Tensor]) -> Tensor:
+    def _log_distances(self, distances: list[Tensor]) -> Tensor:
+        """(N, d + 1, kinds), to the nearest references."""
         nearest = []
-        for part in distances:
+        for references, part in zip(self.references, distances, strict=True):
             together = part.mean(dim=0, keepdim=True)
-            nearest.append(torch.cat([part.amin(dim=2), together.amin(dim=2)]).T)
-        return (torch.stack(nearest, dim=2) + self.floors).log() @ self.weights / 2
+            least = torch.cat([part.amin(dim=2), together.amin(dim=2)])
+            nearest.append(least.T + references.least_squared_distance)
+        return torch.stack(nearest, dim=2).log() @ self.weights / 2
 
-    def _as_scores(self, z_scores: Tensor) -> Tensor:
-        return -soft_log(z_scores * self.gains)
+    def _moments(self, values: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the deviation of the series that have a 1 in the mask, or in each row."""
+        count = len(values)
+        weights = mask / mask.sum(dim=-1, keepdim=True)
+        centre = values.mean(dim=0)
+        mean = torch.tensordot(weights, values - centre, dims=1)
+        variance = torch.tensordot(weights, (values - centre).square(), dims=1) - mean.square()
+        usual = values.new_tensor([kind.usual_deviation for kind in self._kinds])
+        least = values.new_tensor([kind.least_deviation for kind in self._kinds])
+        variance = (count * variance + _PRIOR_SERIES * usual**2) / (count + _PRIOR_SERIES)
+        return centre + mean, (variance + least**2).sqrt()
 
 
-def _moments(values: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and the deviation over the series that the mask marks, or each of its rows marks."""
-    weights = mask.to(values.dtype) / mask.sum(dim=-1, keepdim=True)
-    centre = values.mean(dim=0)
-    mean = torch.tensordot(weights, values - centre, dims=1)
-    variance = torch.tensordot(weights, (values - centre).square(), dims=1) - mean.square()
-    return centre + mean, (variance + _LEAST_DEVIATION**2).sqrt()
+def _with_range(z_scores: Tensor, excess: Tensor) -> Tensor:
+    """Add the statistics' z-scores. All channels together take the channels' mean."""
+    excess = torch.cat([excess, excess.mean(dim=1, keepdim=True)], dim=1)
+    return torch.cat([z_scores, _EDGE_Z_SCORE + _Z_SCORE_PER_WIDTH * excess], dim=2)
