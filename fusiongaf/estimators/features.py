@@ -51,6 +51,7 @@ class FeatureModel(SeriesModel):
         normalize: bool = DEFAULTS["normalize"],
         sample_range: tuple[float, float] = SAMPLE_RANGE,
         resize: Resize | None = None,
+        overlapping: bool = DEFAULTS["overlapping"],
         n_bins: int = DEFAULTS["n_bins"],
         strategy: Strategy = DEFAULTS["strategy"],
         n_jobs: int | None = None,
@@ -72,6 +73,7 @@ class FeatureModel(SeriesModel):
         self.normalize = normalize
         self.sample_range = sample_range
         self.resize = resize
+        self.overlapping = overlapping
         self.n_bins = n_bins
         self.strategy = strategy
         self.n_jobs = n_jobs
@@ -151,6 +153,7 @@ class FusionFeatures(TransformerMixin, FeatureModel):
         fields: The fields in each channel's image, as in `fuse`.
         dimension, threshold, percentage, norm, normalize, sample_range, n_bins, strategy: Likewise.
         resize: By default "paa" for a series of over twice the size, and otherwise "bilinear".
+        overlapping: As in `fuse`. It makes "paa" the way to resize series of any length.
         time_delay: By default 4, or less for series of under 48 samples.
         n_jobs: Batches of series to run at once, through joblib. By default they run one by one,
             each on all of torch's threads, unless `joblib.parallel_config` says otherwise.

@@ -52,7 +52,7 @@ class FusionClassifier(SeriesClassifier):
         pretrained: Whether a backbone starts from ImageNet weights, or the path of a file of them.
         device: "auto" is a CUDA GPU if there is one, and otherwise the CPU.
         random_state: The same seed gives the same result on the same CPU.
-        fields, norm, percentage, normalize, resize, n_bins, strategy: As in `fuse`.
+        fields, norm, percentage, normalize, resize, overlapping, n_bins, strategy: As in `fuse`.
         dimension: As in `fuse`. By default 3, or less if the series are short.
         time_delay: As in `fuse`. By default 4 for one channel and 2 for more, or less if the
             series are short.
@@ -110,6 +110,7 @@ class FusionClassifier(SeriesClassifier):
         percentage: float = DEFAULTS["percentage"],
         normalize: bool = DEFAULTS["normalize"],
         resize: Resize = DEFAULTS["resize"],
+        overlapping: bool = DEFAULTS["overlapping"],
         sample_range: tuple[float, float] | None = None,
         n_bins: int = DEFAULTS["n_bins"],
         strategy: Strategy = DEFAULTS["strategy"],
@@ -141,6 +142,7 @@ class FusionClassifier(SeriesClassifier):
         self.percentage = percentage
         self.normalize = normalize
         self.resize = resize
+        self.overlapping = overlapping
         self.sample_range = sample_range
         self.n_bins = n_bins
         self.strategy = strategy

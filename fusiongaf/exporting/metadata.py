@@ -41,5 +41,7 @@ def _rate(options: dict[str, Any], interval: float | None) -> tuple[float | None
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
-        return (value.astype(str) if value.dtype.kind in "mMS" else value).tolist()
+        return (value.astype(str) if value.dtype.kind in "mM" else value).tolist()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     return str(value)
