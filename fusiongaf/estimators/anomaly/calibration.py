@@ -46,14 +46,16 @@ def distinct_sample(
     return np.array(list(positions.values())), np.array([copies[key] == 1 for key in positions])
 
 
-def related_series(split: Split, rows: np.ndarray) -> tuple[np.ndarray, str]:
-    """For each of `rows`, a mask of those that are held out with it; and the rule, in words.
+def related_series(split: Split, rows: np.ndarray) -> tuple[np.ndarray, str, int]:
+    """A mask of the `rows` that are held out with each; the rule in words; the number of groups.
 
     Rows of a plain array may be consecutive windows too, so they are treated as a sequence.
     """
     ranks = rows if split.windows is None else split.windows.offsets.argsort().argsort()[rows]
-    if split.groups is not None and len(np.unique(split.groups[rows])) > 1:
+    groups = np.zeros(len(rows), np.int64)
+    if split.groups is not None:
         groups = np.unique(split.groups[rows], return_inverse=True)[1]
+    if groups.any():
         is_related = groups[:, None] == groups
         method = "whole groups"
     else:
@@ -69,7 +71,7 @@ def related_series(split: Split, rows: np.ndarray) -> tuple[np.ndarray, str]:
         raise ValueError(
             Message(problem, "Use a longer recording or a shorter ", Option("window"), ".")
         )
-    return is_related, method
+    return is_related, method, int(groups.max()) + 1
 
 
 def conformal_threshold(scores: np.ndarray, contamination: float) -> float:

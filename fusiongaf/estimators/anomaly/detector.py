@@ -29,6 +29,7 @@ from fusiongaf.features.fitting import centre_and_unit
 from fusiongaf.features.precision import full_precision
 from fusiongaf.options.checks import check_choice, check_float, must_be
 from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
+from fusiongaf.options.messages import Message, Option
 from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
 from fusiongaf.training.devices import find_device
 from fusiongaf.training.randomness import drawing_from
@@ -46,6 +47,8 @@ _FEW_CHANNELS = 24
 
 # Among series of one length, a series that is shorter than this share of it has a long gap.
 _SHORT_SHARE = 0.75
+
+_FEW_GROUPS = 5
 
 
 class FusionAnomalyDetector(OutlierMixin, FeatureModel):
@@ -68,6 +71,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
             out. There are at most 1000, and `offset_` is a quantile of them.
         validation_: What was held out at a time: "whole groups", "stretches of time" or
             "runs of series".
+        n_groups_: The groups among those series, or 1 if there are none.
         image_size_: The side of the images, in pixels.
         scorer_: A torch module from gap-free series to `score_samples`, which can be exported.
     """
@@ -75,6 +79,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
     offset_: float
     held_out_scores_: np.ndarray
     validation_: str
+    n_groups_: int
     scorer_: AnomalyScorer
 
     _checks_new_data = False
@@ -167,6 +172,14 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
                 f"{count} series are too few to measure a false-alarm rate of "
                 f"{self.contamination:g}, so the threshold is extrapolated."
             )
+        if 1 < self.n_groups_ < _FEW_GROUPS:
+            advice = Message(
+                f"the threshold lets new data differ as much as these {self.n_groups_} groups "
+                "do. If they are operating conditions that new data will repeat, ",
+                Option("group", False),
+                " gives a stricter one.",
+            )
+            notes.append(advice)
         return RunSummary(
             settings={"image_size": self.image_size_},
             metrics={"threshold": self.offset_, "validation": self.validation_},
@@ -188,7 +201,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
         runner = self._runner()
         count = np.clip(_REFERENCE_CHANNELS // split.shape[1], _FEWEST_REFERENCES, _MOST_REFERENCES)
         rows, is_unique = distinct_sample(split, int(count), random)
-        is_related, self.validation_ = related_series(split, rows)
+        is_related, self.validation_, self.n_groups_ = related_series(split, rows)
         sample = split[rows]
         extractor = self._fit_extractor(sample, random)
         device = extractor.device
@@ -245,6 +258,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
             "scorer": scorer_settings,
             "offset": self.offset_,
             "validation": self.validation_,
+            "n_groups": self.n_groups_,
         }
         arrays = add_prefix("features.", feature_arrays) | add_prefix("scorer.", scorer_arrays)
         return settings, arrays | {"held_out_scores": self.held_out_scores_}
@@ -260,6 +274,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
         )
         self.offset_ = settings["offset"]
         self.validation_ = settings["validation"]
+        self.n_groups_ = settings["n_groups"]
         self.held_out_scores_ = arrays["held_out_scores"]
 
 

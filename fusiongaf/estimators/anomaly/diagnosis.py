@@ -12,6 +12,9 @@ from fusiongaf.estimators.anomaly.statistics import STATISTICS
 # A channel with a long gap scores this far below the threshold, or lower.
 _GAP_MARGIN = 2.0
 
+# Below this score a reading lies thousands of healthy ranges away.
+_ABSURD_SCORE = -10
+
 _WORDS = {
     "pattern": "an unusual pattern",
     "levels": "an unusual level or amplitude",
@@ -77,6 +80,8 @@ class Diagnosis:
 def _describe(scores: np.ndarray, threshold: float) -> str:
     """The measure with the lowest score, unless a plainer one is below the threshold too."""
     by_measure = dict(zip(MEASURES, scores.tolist(), strict=False))
+    if scores.min() < _ABSURD_SCORE:
+        return "values far beyond the healthy ones"
     if by_measure.get("flat share", threshold) < threshold:
         return _WORDS["flat share"]
     statistics = {name: by_measure[name] for name in STATISTICS if name in by_measure}

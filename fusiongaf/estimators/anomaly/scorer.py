@@ -42,11 +42,6 @@ _LEVELS = _Distance({"levels": 1}, usual_deviation=0.4, least_deviation=0.2, all
 # The usual deviation counts as much as this many series.
 _PRIOR_SERIES = 10
 
-# A statistic on the edge of its healthy range has the first z-score, and gains the second for each
-# width of the range that it lies outside.
-_EDGE_Z_SCORE = -2.0
-_Z_SCORE_PER_WIDTH = 6.0
-
 # A series this near to a reference, in every part and channel, is that reference.
 _COPY_SQUARED_DISTANCE = 1e-4
 
@@ -143,8 +138,8 @@ class AnomalyScorer(nn.Module):
         self.held_out = (values - mean) / deviation - self.allowances
         self.mean, self.deviation = self._moments(values, values.new_ones(len(values)))
         if self.healthy_range is not None:
-            excess = self.healthy_range.fit(parts["levels"], is_related)
-            self.held_out = _with_range(self.held_out, excess)
+            of_range = self.healthy_range.fit(parts["levels"], is_related)
+            self.held_out = _with_range(self.held_out, of_range)
         self.is_unique = is_unique
         return (-soft_log(self.held_out)).amin(dim=(1, 2)).numpy(force=True).astype(np.float64)
 
@@ -195,7 +190,7 @@ class AnomalyScorer(nn.Module):
         return centre + mean, (variance + least**2).sqrt()
 
 
-def _with_range(z_scores: Tensor, excess: Tensor) -> Tensor:
+def _with_range(z_scores: Tensor, of_range: Tensor) -> Tensor:
     """Add the statistics' z-scores. All channels together take the channels' mean."""
-    excess = torch.cat([excess, excess.mean(dim=1, keepdim=True)], dim=1)
-    return torch.cat([z_scores, _EDGE_Z_SCORE + _Z_SCORE_PER_WIDTH * excess], dim=2)
+    of_range = torch.cat([of_range, of_range.mean(dim=1, keepdim=True)], dim=1)
+    return torch.cat([z_scores, of_range], dim=2)

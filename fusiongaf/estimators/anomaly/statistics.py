@@ -9,7 +9,12 @@ STATISTICS = ("flat share", "mean", "deviation", "step size", "minimum", "maximu
 
 # For each statistic, what is added to the width of its range, which a few series understate. The
 # mean and the extremes are in units of the channel's typical spread, and the sizes are logarithms.
-_LEAST_WIDTHS = (0.2, 0.7, 0.5, 0.5, 3.0, 3.0)
+_LEAST_WIDTHS = (0.2, 0.5, 0.5, 0.5, 3.0, 3.0)
+
+# A statistic on the edge of its range has the first z-score, and gains its own slope for each width
+# that it lies outside. Healthy extremes and steps have long tails, so their slopes are low.
+_EDGE_Z_SCORE = -2.0
+_SLOPES = (6.0, 10.0, 6.0, 4.0, 4.0, 4.0)
 
 _LEAST_SIZE = 1e-4
 
@@ -29,32 +34,34 @@ class LevelStatistics(Part):
 
 
 class HealthyRange(nn.Module):
-    """How far statistics (N, d, 6) lie outside the healthy range, in widths of that range."""
+    """Statistics (N, d, 6) to z-scores, by how far they lie outside the healthy range."""
 
     lowest: Tensor
     highest: Tensor
     least_widths: Tensor
+    slopes: Tensor
 
     def __init__(self, n_channels: int) -> None:
         super().__init__()
         self.register_buffer("lowest", torch.zeros(n_channels, len(STATISTICS)))
         self.register_buffer("highest", torch.zeros(n_channels, len(STATISTICS)))
         self.register_buffer("least_widths", torch.tensor(_LEAST_WIDTHS))
+        self.register_buffer("slopes", torch.tensor(_SLOPES))
 
     def fit(self, statistics: Tensor, is_related: Tensor) -> Tensor:
-        """Keep the range, and return each series' excess over that of the unrelated series."""
+        """Keep the range, and return each series' z-scores in that of the unrelated series."""
         self.lowest, self.highest = statistics.aminmax(dim=0)
         pairs = zip(statistics, is_related, strict=True)
         return torch.stack(
-            [self._excess(own, *statistics[~related].aminmax(dim=0)) for own, related in pairs]
+            [self._z_scores(own, *statistics[~related].aminmax(dim=0)) for own, related in pairs]
         )
 
     def forward(self, statistics: Tensor) -> Tensor:
-        return self._excess(statistics, self.lowest, self.highest)
+        return self._z_scores(statistics, self.lowest, self.highest)
 
-    def _excess(self, statistics: Tensor, lowest: Tensor, highest: Tensor) -> Tensor:
+    def _z_scores(self, statistics: Tensor, lowest: Tensor, highest: Tensor) -> Tensor:
         outside = torch.maximum(lowest - statistics, statistics - highest)
-        return outside / (highest - lowest + self.least_widths)
+        return _EDGE_Z_SCORE + self.slopes * outside / (highest - lowest + self.least_widths)
 
 
 def _statistics(x: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""The anomaly detector on real data: its AUC, its false alarms, and the faults that it finds."""
