@@ -133,7 +133,7 @@ def _batches(series: SeriesSet) -> Iterator[Batch]:
 
 def _as_delays(time_delay: Any, series: SeriesSet) -> Tensor:
     """A delay for each series, on their device."""
-    if not isinstance(time_delay, Sequence) and not getattr(time_delay, "ndim", 0):
+    if not isinstance(time_delay, list | tuple | range) and not getattr(time_delay, "ndim", 0):
         time_delay = min(check_int("time_delay", time_delay), 2**61)
     delays = inputs.as_tensor("time_delay", time_delay).cpu()
     if delays.numel() and (delays.is_floating_point() or delays.dtype == torch.bool):

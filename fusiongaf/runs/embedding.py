@@ -39,6 +39,7 @@ class EmbeddingChooser:
         self.note = note
         self.delays: list[int] = []
         self.dimensions: list[int] = []
+        self.unusable: set[int] = set()
 
     def choose(
         self, time_delay: int | None, dimension: int | None, multivariate: bool
@@ -47,11 +48,13 @@ class EmbeddingChooser:
         channels = range(len(self.split.channels))
         self.delays = [time_delay or self._estimate(at, estimate_delay) for at in channels]
         if multivariate and time_delay is None:
-            varying = [self.delays[at] for at in channels if len(self._usable(at))]
+            varying = [self.delays[at] for at in channels if at not in self.unusable]
             self.delays = [statistics.median_high(varying or [1]) for _ in channels]
         self.dimensions = [dimension or self._estimate_dimension(at) for at in channels]
 
         names = self.split.channels
+        for at in sorted(self.unusable):
+            self.note(f"{names[at]}: the series are constant or too short, so auto takes 1.")
         embeddings = list(map(Embedding, self.delays, self.dimensions))
         if multivariate:
             # Each sample of a state brings a coordinate for every channel.
@@ -110,7 +113,7 @@ class EmbeddingChooser:
             raise ValueError(Message(problem, *advice))
         series = self._usable(channel, needed)
         if not len(series):
-            self.note(f"{name}: the sampled series are constant or too short, so auto takes 1.")
+            self.unusable.add(channel)
             return 1
         with warnings.catch_warnings(record=True, action="always") as caught:
             estimates = estimate(series)

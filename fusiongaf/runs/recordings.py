@@ -11,7 +11,7 @@ from fusiongaf.data.options import Options
 from fusiongaf.options.messages import Message, Option, as_message
 from fusiongaf.runs.source import Note, Source, report_reading
 
-# An array of at least so many rows and at most so many columns has its time down the rows.
+# A table of at least so many rows and at most so many columns has its time down the rows.
 _FEWEST_STEPS = 20
 _MOST_SENSORS = 7
 
@@ -44,29 +44,46 @@ def _load_any_layout(location: Any, options: Options, note: Note) -> Dataset:
     try:
         dataset = load_with(location, plain)
     except ValueError as error:
-        if as_message(error).kind == "needs-window":
-            return _load_log(location, options, as_message(error), note)
+        refusal = as_message(error)
+        if refusal.kind == "needs-window":
+            # It names the column of IDs, if the log holds several recordings.
+            offered = {option.name: option.value for option in refusal.options}
+            return _load_log(location, replace(options, series=offered.get("series")), note)
         if plain == options:
             raise
-    return dataset if plain == options else load_with(location, options)
+    if plain != options:
+        dataset = load_with(location, options)
+
+    split = dataset.train
+    if split.roles.get("layout") != "wide":
+        return dataset
+    if options.columns and _is_tall(split):
+        return _load_log(location, options, note)
+    if split.y is None and len(split) > split.shape[2]:
+        reading = f"each row is read as a series of {split.shape[2]} samples. "
+        note(Message(reading, "If each row is a time step, pass ", Option("whole", True), "."))
+    return dataset
 
 
-def _load_log(location: Any, options: Options, refusal: Message, note: Note) -> Dataset:
-    """The reader's `refusal` names the column of IDs, if the log holds several recordings."""
-    offered = {option.name: option.value for option in refusal.options}
-    column = offered.get("series")
-    extent = "the whole recording" if column is None else f"each value of {column}"
+def _load_log(location: Any, options: Options, note: Note) -> Dataset:
+    extent = "the whole recording"
+    if options.series is not None:
+        extent = f"each value of column {options.series}"
     advice = Message("To cut windows, pass ", Option("window"), ".")
     note(Message(f"each row is read as a time step, and {extent} as one series. ", advice))
-    return load_with(location, replace(options, layout="log", series=column))
+    return load_with(location, replace(options, layout="log"))
+
+
+def _is_tall(split: Split) -> bool:
+    n_rows, n_channels, n_columns = split.shape
+    return n_rows >= _FEWEST_STEPS and n_channels == 1 and n_columns <= _MOST_SENSORS
 
 
 def _rows_as_steps(split: Split, whole: bool, note: Note) -> Split:
     """A bare array (steps, d) as one series. The reader takes it for `steps` series of d."""
     n_rows, n_channels, n_columns = split.shape
     is_bare = split.origin is None and split.y is None and n_channels == 1 and n_rows > 1
-    is_tall = n_rows >= _FEWEST_STEPS and n_columns <= _MOST_SENSORS
-    if not (is_bare and (whole or is_tall)):
+    if not (is_bare and (whole or _is_tall(split))):
         return split
     note(
         f"the array of shape {(n_rows, n_columns)} is read as one series, with time down its rows."

@@ -59,8 +59,9 @@ class RqaConfig:
     @property
     def fixed_options(self) -> dict[str, Any]:
         """The options of `fusiongaf.rqa` that are not to be estimated."""
-        given = self.options.items()
-        return {name: value for name, value in given if name != "device" and value != "auto"}
+        estimated = [name for name in _EMBEDDING_OPTIONS if self.options.get(name) == "auto"]
+        left_out = ("device", *estimated)
+        return {name: value for name, value in self.options.items() if name not in left_out}
 
     def embedding_option(self, name: str) -> int | None:
         """The delay or the dimension, or None if it is to be estimated.
