@@ -10,11 +10,13 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from scipy.integrate import odeint
 from torch import Tensor
 
 import fusiongaf
 from fusiongaf.data import motions
 from fusiongaf.options.fields import FIELDS
+from fusiongaf.report.embedding import ChannelEmbedding, plot_embeddings
 
 
 def save(figure: Figure, name: str) -> None:
@@ -97,6 +99,17 @@ def draw_other_transforms(leaf: np.ndarray, other_leaf: np.ndarray) -> Figure:
     return figure
 
 
+def draw_embedding() -> Figure:
+    def lorenz(state: np.ndarray, time: float) -> list[float]:
+        x, y, z = state
+        return [10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z]
+
+    x = odeint(lorenz, [1, 1, 1], 0.01 * np.arange(6000))[2000:, 0]
+    delay = int(fusiongaf.estimate_delay(x))
+    dimension = int(fusiongaf.estimate_dimension(x, delay))
+    return plot_embeddings([ChannelEmbedding("Lorenz's x", x, delay, dimension)])
+
+
 def main() -> None:
     leaves = fusiongaf.load("OSULeaf").train
     leaf = leaves.X[0, 0]
@@ -105,6 +118,7 @@ def main() -> None:
     save(draw_thresholds(leaf), "thresholds")
     save(draw_resizing(), "resizing")
     save(draw_other_transforms(leaf, leaves.X[1, 0]), "others")
+    save(draw_embedding(), "embedding")
 
 
 if __name__ == "__main__":

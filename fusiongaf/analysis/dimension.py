@@ -21,8 +21,8 @@ MAX_DIMENSION = 10
 TOLERANCE = 0.015
 
 # A longer series has so many of its states tested, against so many of the others.
-MAX_QUERIES = 2048
-MAX_CANDIDATES = 8192
+MAX_QUERIES = 1024
+MAX_CANDIDATES = 4096
 
 # A neighbour is false if the next coordinate differs by more than _MAX_GROWTH times its distance,
 # or takes it further away than _MAX_DISTANCE. Distances are in standard deviations.
@@ -201,6 +201,7 @@ class _NeighborSearch:
 
     def next_share(self) -> Tensor:
         """Add a dimension, and return the share of false neighbours in it."""
+        self._drop_last_states()
         queries = self._coordinate(self.queries, self.dimension)
         candidates = self._coordinate(self.candidates, self.dimension)
         next_queries = self._coordinate(self.queries, self.dimension + 1)
@@ -218,6 +219,13 @@ class _NeighborSearch:
         n_tested = is_tested.sum(dim=1)
         shares = (is_false & is_tested).sum(dim=1).float() / n_tested
         return shares.where(n_tested >= _MIN_TESTED_STATES, torch.nan)
+
+    def _drop_last_states(self) -> None:
+        """Those whose next coordinate lies past the end of every series. One is always kept."""
+        stop = self.values.shape[1] - 1 - (self.dimension + 1) * self.delays.min()
+        self.queries = self.queries[: max(int((self.queries < stop).sum()), 1)]
+        self.candidates = self.candidates[: max(int((self.candidates < stop).sum()), 1)]
+        self.distances = self.distances[:, : len(self.queries), : len(self.candidates)]
 
     def _coordinate(self, starts: Tensor, index: int) -> Tensor:
         steps = (starts + index * self.delays).clamp_(max=self.values.shape[1] - 1)
@@ -242,7 +250,7 @@ class _NeighborSearch:
         self.distances.zero_()
         firsts = torch.searchsorted(self.candidates, self.queries - self.delays)
         lasts = torch.searchsorted(self.candidates, self.queries + self.delays, right=True) - 1
-        offsets = torch.arange(int((lasts - firsts).max()) + 1, device=firsts.device)
+        offsets = torch.arange(max(int((lasts - firsts).max()), 0) + 1, device=firsts.device)
         band = torch.minimum(firsts[..., None] + offsets, lasts[..., None]).clamp_(min=0)
         penalty = torch.where(firsts <= lasts, torch.inf, 0.0).to(self.distances.dtype)
         self.distances.scatter_(2, band, penalty[..., None].expand_as(band))

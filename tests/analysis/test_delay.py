@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -96,8 +97,8 @@ def test_scale_offset_and_type_do_not_matter():
     assert {int(estimate_delay(variant)) for variant in variants} == {int(estimate_delay(x))}
 
 
-@pytest.mark.filterwarnings("ignore::fusiongaf.analysis.series.EmbeddingWarning")
 def test_a_series_gets_the_same_delay_in_any_batch(monkeypatch):
+    warnings.simplefilter("ignore", EmbeddingWarning)
     monkeypatch.setattr(module, "MAX_PAIRS", 700)
     monkeypatch.setattr(module, "_VALUES_IN_BATCH", 2000)
     x = np.stack([*lorenz()[:3, :900], *rossler()[:, :900], sine(40, 900), sine(300, 900)])

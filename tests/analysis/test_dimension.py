@@ -16,7 +16,8 @@ pytestmark = pytest.mark.filterwarnings("error::fusiongaf.analysis.series.Embedd
 def slow_share(x, delay, dimension):
     """The definition, a state at a time."""
     x = x / np.nanstd(x)
-    noise = np.clip(np.nanmedian(np.abs(np.diff(x, 4))) / 0.6745 / 70**0.5, 0.01, 0.08)
+    median = np.nanquantile(np.abs(np.diff(x, 4)), 0.5, method="lower")
+    noise = np.clip(median / 0.6745 / 70**0.5, 0.01, 0.08)
     times = np.arange(len(x) - dimension * delay)
     states = x[times[:, None] + delay * np.arange(dimension + 1)]
     whole = ~np.isnan(states).any(axis=1)

@@ -1,0 +1,1 @@
+"""The speed of the estimates of the delay and the dimension."""
