@@ -1,0 +1,1 @@
+"""Exported files against the models that they came from."""
