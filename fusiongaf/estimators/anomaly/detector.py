@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from fusiongaf.features.batches import to_batch
 from fusiongaf.features.config import BLOCKS, SAMPLE_RANGE, FeatureConfig
 from fusiongaf.features.fitting import centre_and_unit
 from fusiongaf.features.precision import full_precision
-from fusiongaf.options.checks import check_choice, check_float, must_be
+from fusiongaf.options.checks import check_choice, must_be
 from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.options.messages import Message, Option
 from fusiongaf.storage import Arrays, PathLike, Settings, add_prefix, strip_prefix
@@ -63,7 +64,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
         contamination: The share of new healthy series to call anomalies, above 0 and up to 0.5.
         backbone, blocks, pretrained, device, random_state, adapt_size: As in `FusionFeatures`.
         fields, dimension, time_delay, threshold, percentage, norm, normalize: Likewise.
-        sample_range, resize, n_bins, strategy, n_jobs, verbose: Likewise.
+        sample_range, resize, overlapping, n_bins, strategy, n_jobs, verbose: Likewise.
 
     Attributes:
         offset_: The threshold. A series that scores below it is an anomaly.
@@ -104,6 +105,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
         normalize: bool = DEFAULTS["normalize"],
         sample_range: tuple[float, float] = SAMPLE_RANGE,
         resize: Resize | None = None,
+        overlapping: bool = DEFAULTS["overlapping"],
         n_bins: int = DEFAULTS["n_bins"],
         strategy: Strategy = DEFAULTS["strategy"],
         n_jobs: int | None = None,
@@ -126,6 +128,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
             normalize=normalize,
             sample_range=sample_range,
             resize=resize,
+            overlapping=overlapping,
             n_bins=n_bins,
             strategy=strategy,
             n_jobs=n_jobs,
@@ -279,6 +282,6 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
 
 
 def _check_contamination(value: Any) -> float:
-    if not 0 < check_float("contamination", value) <= 0.5:
+    if not (isinstance(value, Real) and 0 < float(value) <= 0.5):
         raise ValueError(must_be("contamination", "above 0 and at most 0.5", value))
     return float(value)

@@ -1,6 +1,6 @@
 """The score of gap-free series, as one torch module that can be exported."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -42,8 +42,9 @@ _LEVELS = _Distance({"levels": 1}, usual_deviation=0.4, least_deviation=0.2, all
 # The usual deviation counts as much as this many series.
 _PRIOR_SERIES = 10
 
-# A series this near to a reference, in every part and channel, is that reference.
-_COPY_SQUARED_DISTANCE = 1e-4
+# A series this near to a reference, in every part and channel, is that reference. Rounding grows
+# with a reference's squared norm, so this is a share of 1 more than that.
+_COPY_SQUARED_DISTANCE = 5e-5
 
 _CHANNELS_IN_A_PASS = 1024
 
@@ -112,7 +113,9 @@ class AnomalyScorer(nn.Module):
         z_scores = (self._log_distances(distances) - self.mean) / self.deviation - self.allowances
         if self.healthy_range is not None:
             z_scores = _with_range(z_scores, self.healthy_range(self._parts(features)["levels"]))
-        least, nearest = torch.cat(distances).amax(dim=0).min(dim=1)
+        pairs = zip(self._references(), distances, strict=True)
+        relative = torch.cat([part / (1 + references.norms) for references, part in pairs])
+        least, nearest = relative.amax(dim=0).min(dim=1)
         is_copy = (least < _COPY_SQUARED_DISTANCE) & self.is_unique[nearest]
         return -soft_log(torch.where(is_copy[:, None, None], self.held_out[nearest], z_scores))
 
@@ -122,8 +125,7 @@ class AnomalyScorer(nn.Module):
         `is_related` is (references, references): those that are held out along with each.
         """
         parts = self._parts(features)
-        for references, values in zip(self.references, parts.values(), strict=True):
-            assert isinstance(references, References)
+        for references, values in zip(self._references(), parts.values(), strict=True):
             references.fit(values)
         step = max(1, _CHANNELS_IN_A_PASS // features.shape[1])
         passes = []
@@ -159,19 +161,22 @@ class AnomalyScorer(nn.Module):
         scorer.load_state_dict(state | extractor.state_dict(prefix="extractor."))
         return scorer
 
+    def _references(self) -> list[References]:
+        return cast(list[References], list(self.references))
+
     def _parts(self, features: Tensor) -> dict[str, Tensor]:
         widths = self.extractor.widths
         return dict(zip(widths, features.split(list(widths.values()), dim=2), strict=True))
 
     def _distances(self, features: Tensor) -> list[Tensor]:
         """For each part, (d, N, references), squared."""
-        pairs = zip(self.references, self._parts(features).values(), strict=True)
+        pairs = zip(self._references(), self._parts(features).values(), strict=True)
         return [references(values) for references, values in pairs]
 
     def _log_distances(self, distances: list[Tensor]) -> Tensor:
         """(N, d + 1, kinds), to the nearest references."""
         nearest = []
-        for references, part in zip(self.references, distances, strict=True):
+        for references, part in zip(self._references(), distances, strict=True):
             together = part.mean(dim=0, keepdim=True)
             least = torch.cat([part.amin(dim=2), together.amin(dim=2)])
             nearest.append(least.T + references.least_squared_distance)
