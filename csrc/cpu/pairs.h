@@ -17,6 +17,8 @@ struct Pairs {
   Index count() const { return config.is_cross() ? rows * columns : rows * (rows - 1) / 2; }
   Index strips() const { return ceil_div(columns, STRIP_WIDTH); }
 
+  int useful_parts(int threads) const { return useful_threads(count() / 4.0, threads); }
+
   // At least the number of lanes in all strips.
   Index padded_count() const { return count() + (rows + columns) * STRIP_WIDTH; }
 

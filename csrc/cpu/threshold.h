@@ -5,16 +5,12 @@
 // enough, they are kept in a list, and the search goes on there.
 #pragma once
 
-#include "pairs.h"
+#include "bracket.h"
 
 // Rounding must not split a tie at a threshold. backends/interface.py has the same constants.
 constexpr double TIE_SHARE = 0x1p-18;
 constexpr double WIDE_TIE_SHARE = 0x1p-22;
 constexpr double WIDE_SCALE = 0x1p-24;
-
-// Non-negative floats are in the same order as their bits.
-inline std::int32_t to_bits(float value) { return load_as<std::int32_t>(&value); }
-inline float from_bits(std::int32_t bits) { return load_as<float>(&bits); }
 
 struct Partition {
   Index count = 0;           // of the distances that are at most the pivot
@@ -129,10 +125,7 @@ class Candidates {
 
   // `storage` is for the list. The caller keeps it from one series to the next.
   Candidates(const Pairs& pairs, int threads, std::vector<float>& storage)
-      : pairs(pairs),
-        parts(useful_threads(pairs.count() / 4.0, threads)),
-        storage(storage),
-        count(pairs.count()) {
+      : pairs(pairs), parts(pairs.useful_parts(threads)), storage(storage), count(pairs.count()) {
     if (pairs.config.rule == Rule::POINT && pairs.padded_count() <= MAX_LISTED) {
       allocate_list(pairs.padded_count());
       set_end(list_all_pairs(pairs, list));
@@ -200,21 +193,18 @@ class Candidates {
   float* end = nullptr;
 };
 
-// The reduced distance of the given rank, which is at most `high`. The search is regula falsi in
-// its Illinois form, on the number of distances up to a pivot.
-inline float select_rank(Candidates& candidates, Index rank, Index total, float high,
-                         bool is_squared) {
+// The reduced distance of the given rank. The search is regula falsi in its Illinois form, on the
+// number of distances up to a pivot.
+inline float select_rank(Candidates& candidates, Index rank, Bracket bracket, bool is_squared) {
   constexpr int INTERPOLATED_STEPS = 12;
   // Thresholds this many floats apart are the same, once they are widened to keep ties.
   constexpr int TOLERANCE = 4;
   const auto distance = [&](double reduced) { return is_squared ? std::sqrt(reduced) : reduced; };
 
-  float low = 0;
-  Index count_below_low = 0;
-  Index count_up_to_high = total;
+  auto [low, high, count_below_low, count_up_to_high] = bracket;
   const double target = rank + 0.5;
-  double low_error = target;
-  double high_error = total - target;
+  double low_error = target - count_below_low;
+  double high_error = count_up_to_high - target;
   int last_moved = 0;  // -1 for the low end, and 1 for the high end
   for (int step = 0; to_bits(high) - to_bits(low) > TOLERANCE; ++step) {
     candidates.narrow(low, high, count_below_low, count_up_to_high - count_below_low);
@@ -269,6 +259,8 @@ class ThresholdFinder {
   }
 
  private:
+  static constexpr Index MIN_PAIRS_FOR_SAMPLING = 1 << 21;
+
   // The distance, at unit scale, that "point" or "distance" sets as the threshold.
   double find(const Series& series, const Scaling& scaling, const KernelConfig& config,
               int threads) {
@@ -289,7 +281,11 @@ class ThresholdFinder {
       const double largest = candidates.partition(upper_bound).below;
       return (is_squared ? std::sqrt(largest) : largest) * (config.threshold / 100);
     }
-    const double selected = select_rank(candidates, rank, pairs.count(), upper_bound, is_squared);
+    Bracket bracket = {0, upper_bound, 0, pairs.count()};
+    if (pairs.count() >= MIN_PAIRS_FOR_SAMPLING) {
+      bracket = narrow_by_sampling(pairs, rank, bracket, pairs.useful_parts(threads));
+    }
+    const double selected = select_rank(candidates, rank, bracket, is_squared);
     return is_squared ? std::sqrt(selected) : selected;
   }
 

@@ -174,7 +174,11 @@ def _resolve(
     )
 
 
-_resolve_cached = functools.lru_cache(maxsize=256, typed=True)(_resolve)
+@functools.lru_cache(maxsize=256, typed=True)
+def _resolve_cached(**options: Any) -> KernelConfig:
+    if any(isinstance(value, torch.Tensor) for value in options.values()):
+        raise TypeError("a tensor is hashed by its identity, and its value may change")
+    return _resolve(**options)
 
 
 def resolve_config(**options: Any) -> KernelConfig:

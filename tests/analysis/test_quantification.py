@@ -182,6 +182,33 @@ def test_bad_options_are_named(options, message):
         rqa(walk(2, 50), **options)
 
 
+def test_an_option_may_be_a_tensor_whose_value_changes():
+    x = walk(60)
+    delay = torch.tensor(1)
+    for _ in range(2):
+        delay += 1
+        expected = rqa_oracle.measures(x, dimension=3, time_delay=int(delay))
+        assert_same(table(rqa(x, dimension=3, time_delay=delay)), expected)
+
+
+@pytest.mark.parametrize("percentage", [0.06, 5, 50, 99.99, 100])
+@pytest.mark.parametrize("kind", ["noise", "quantised", "outlier"])
+def test_the_percentile_of_a_long_series_is_exact(kind, percentage):
+    """From two million pairs on, the CPU kernel first narrows it down from a sample."""
+    x = torch.randn(2100)
+    if kind == "quantised":
+        x = x.round()
+    if kind == "outlier":
+        x[7] = 1e6
+    for y in (None, x.flip(0)[:1500] + 0.5):
+        distances = (x[:, None] - (x if y is None else y)).abs().flatten().numpy()
+        rank = int(percentage * (len(distances) - 1) / 100)
+        threshold = np.partition(distances, rank)[rank]
+        recurrences = float(rqa(x, y, percentage=percentage)["recurrence_rate"]) * len(distances)
+        assert (distances <= threshold).sum() <= round(recurrences)
+        assert round(recurrences) <= (distances <= threshold * (1 + 1e-5)).sum()
+
+
 @pytest.fixture
 def native():
     return pytest.importorskip("fusiongaf.imaging.backends.native", exc_type=ImportError)
