@@ -65,11 +65,11 @@ def threshold_for_rate(x: torch.Tensor) -> float:
 
 
 def check_peer(name: str, peer: Peer, x: torch.Tensor, threshold: float) -> None:
-    """They differ in ties, and in whether they count the main diagonal."""
-    ours = rqa(x, dimension=DIMENSION, time_delay=DELAY, threshold=threshold)
+    theiler = 0 if name == "AccRQA" else 1  # It counts the main diagonal.
+    ours = rqa(x, dimension=DIMENSION, time_delay=DELAY, threshold=threshold, theiler=theiler)
     theirs = peer(x.numpy(), DIMENSION, DELAY, threshold)
     for measure in ("recurrence_rate", "determinism", "laminarity"):
-        np.testing.assert_allclose(theirs[measure], ours[measure], atol=0.01, err_msg=name)
+        np.testing.assert_allclose(theirs[measure], ours[measure], atol=1e-4, err_msg=name)
 
 
 def measure(case: Case, peers: dict[str, Peer], device: str) -> dict[str, Any]:

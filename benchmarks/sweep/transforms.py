@@ -143,6 +143,30 @@ def fuse_options(scale: int, usual: Tensor, sensors: Tensor, very_long: Tensor) 
     )
 
 
+def rqa_cases(scale: int, usual: Tensor, sensors: Tensor) -> Iterator[Case]:
+    def rqa_case(kind: str, *series: Tensor, **options: Any) -> Case:
+        ours = partial(fusiongaf.rqa, *series, **options)
+        measures = torch.stack(list(ours().values()))
+        x = series[0]
+        n_pairs = x.numel() * series[-1].shape[-1] / (2 if len(series) == 1 else 1)
+        n_multiplications = n_pairs * options.get("dimension", 1)
+        return Case(
+            name=f"rqa, {kind}",
+            shape=str(tuple(x.shape)),
+            ours=synchronized(ours),
+            floor=floor(list(series), measures, n_multiplications),
+        )
+
+    long = walks((1, 1, (300, 3000, 9500)[scale]), DEVICE)
+    short_windows = long.repeat(1, 1, 4).unfold(-1, 40, 3)
+    yield rqa_case("point on a long series", long, dimension=3, time_delay=5)
+    yield rqa_case("short windows", short_windows, dimension=2, threshold=1.0)
+    yield rqa_case("float64 input", usual.double(), dimension=3, time_delay=5)
+    yield rqa_case("large embedding", usual, dimension=24, time_delay=2)
+    yield rqa_case("cross", usual, usual[..., 7:], dimension=3, threshold="distance")
+    yield rqa_case("multivariate and strided", sensors.mT.contiguous().mT, multivariate=True)
+
+
 def method_case(name: str, method: Callable[[Any], Any], x: Any, size: int) -> Case:
     """A case for an object that already knows its image size."""
     return transform_case(name, lambda x, size: method(x), x, size, _FUSE_DIMENSION)
@@ -164,6 +188,7 @@ def cases(scale: int, folder: Path) -> Iterator[Case]:
     }
     yield from each_transform(shapes, usual)
     yield from fuse_options(scale, usual, sensors, very_long)
+    yield from rqa_cases(scale, usual, sensors)
 
     module = fusiongaf.Fusion(56, data_range=(-30, 30)).to(DEVICE)
     yield method_case("Fusion, data_range", module, sensors, 56)
