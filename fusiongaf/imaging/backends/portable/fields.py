@@ -30,20 +30,18 @@ class AngularFields:
         constant = span == 0
         span = span.masked_fill(constant, 1)
         width = exact(config.ceiling - config.floor, span)
-
-        def cos_and_sin(times: Tensor) -> Tensor:
-            # 1 - cos² cancels near the extremes. (1 + cos)(1 - cos) does not, when each factor is
-            # measured from its own end.
-            x = series.values.gather(-1, times)
-            above_low = ((x - series.low) / span).masked_fill(constant, 0)
-            below_high = ((series.high - x) / span).masked_fill(constant, 1)
-            one_plus_cos = exact(1 + config.floor, span) + width * above_low
-            one_minus_cos = exact(1 - config.ceiling, span) + width * below_high
-            cos = (one_plus_cos - one_minus_cos) / 2
-            return torch.stack([cos, safe_sqrt(one_plus_cos * one_minus_cos)])
-
         early, late, weight = bilinear_taps(series.lengths, config.size, like=series.values)
-        lines = lerp(cos_and_sin(early), cos_and_sin(late), weight)
+        x = series.values.gather(-1, torch.cat([early, late], -1))
+
+        # 1 - cos² cancels near the extremes. (1 + cos)(1 - cos) does not, when each factor is
+        # measured from its own end.
+        above_low = ((x - series.low) / span).masked_fill(constant, 0)
+        below_high = ((series.high - x) / span).masked_fill(constant, 1)
+        one_plus_cos = exact(1 + config.floor, span) + width * above_low
+        one_minus_cos = exact(1 - config.ceiling, span) + width * below_high
+        cos = (one_plus_cos - one_minus_cos) / 2
+        taps = torch.stack([cos, safe_sqrt(one_plus_cos * one_minus_cos)])
+        lines = lerp(taps[..., : config.size], taps[..., config.size :], weight)
         self.cos, self.sin = lines.to(_compute_dtype(config))
         self.bad = series.bad[..., None]
 
