@@ -173,7 +173,7 @@ def _first_minimum(pairs: _Pairs, limits: Tensor) -> tuple[Tensor, Tensor]:
     """
     candidates = list(candidate_delays(int(limits.max())))
     delays = torch.tensor(candidates, device=limits.device)
-    curves = torch.full((len(limits), len(delays)), torch.inf, device=limits.device)
+    curves = pairs.shares.new_full((len(limits), len(delays)), torch.inf)
     uncorrelated = torch.zeros_like(curves, dtype=torch.bool)
     chosen = torch.full_like(limits, -1)
     active = torch.arange(len(limits), device=limits.device)

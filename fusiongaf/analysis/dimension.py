@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, threshold_
+from torch.nn.functional import pad
 
 from fusiongaf.analysis.series import Batch, SeriesSet, scattered_steps
 from fusiongaf.imaging import inputs
@@ -33,7 +33,7 @@ _MAX_DISTANCE = 2.0
 _NOISE_RANGE = (0.01, 0.08)
 _MIN_TESTED_STATES = 10
 
-_DISTANCES_IN_BATCH = 1 << 22
+_DISTANCES_IN_BATCH = 1 << 21
 _DISTANCES_IN_CACHE = 1 << 18
 _LARGEST_DIMENSION = 100
 
@@ -127,7 +127,7 @@ def _false_shares(series: SeriesSet, time_delay: Any, max_dimension: int, stop_a
 
 
 def _batches(series: SeriesSet) -> Iterator[Batch]:
-    budget = _DISTANCES_IN_BATCH if series.device.type == "cpu" else 8 * _DISTANCES_IN_BATCH
+    budget = _DISTANCES_IN_BATCH if series.device.type == "cpu" else 16 * _DISTANCES_IN_BATCH
     return series.batches(budget, alone_above=MAX_QUERIES, power=2)
 
 
@@ -243,7 +243,7 @@ class _NeighborSearch:
             torch.threshold(distances, 1, torch.inf, out=scratch)
             nearest[rows, columns] = _argmin(scratch)
         squared = self.distances.gather(2, nearest[..., None])[..., 0]
-        return threshold_(squared, 1, torch.inf), nearest
+        return torch.threshold(squared, 1, torch.inf), nearest
 
     def _rule_out_close_times(self) -> None:
         """States within one delay of each other lie on one stretch of the path (Theiler window)."""

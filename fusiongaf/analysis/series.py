@@ -72,7 +72,7 @@ class SeriesSet:
 
     def require(self, needed: int | Tensor, purpose: str) -> None:
         """Refuse the first series that has fewer finite samples than it needs."""
-        needed = torch.as_tensor(needed).expand_as(self.counts)
+        needed = torch.as_tensor(needed, device="cpu").expand_as(self.counts)
         for row in (self.counts < needed).nonzero().flatten()[:1].tolist():
             message = Message(
                 f"{self.name(row)} is too short: it has {self.counts[row]} finite samples, and ",
@@ -125,7 +125,7 @@ class SeriesSet:
         length = self._values.shape[-1]
         count = max(_SAMPLES_AT_ONCE // length, 1)
         for start in range(0, len(self), count):
-            rows = torch.arange(start, min(start + count, len(self)))
+            rows = torch.arange(start, min(start + count, len(self)), device="cpu")
             gaps = self._read(rows, length).isnan()
             self.counts[rows] = length
             if gaps.any():
@@ -154,7 +154,7 @@ def scattered_steps(length: int, count: int, device: torch.device) -> Tensor:
 def _flat_lengths(lengths: Any, x: Tensor) -> Tensor:
     """Each series' length, on the CPU. `lengths` goes along the first axis, as in `fuse`."""
     if lengths is None:
-        return torch.full((x.shape[:-1].numel(),), x.shape[-1])
+        return torch.full((x.shape[:-1].numel(),), x.shape[-1], device="cpu")
     lengths = inputs.as_lengths(inputs.as_tensor("lengths", lengths).cpu(), x)
     return lengths.repeat_interleave(x.shape[1:-1].numel())
 

@@ -70,7 +70,7 @@ class EmbeddingChooser:
         """Both curves of each channel, with the choices marked."""
         from fusiongaf.report.embedding import ChannelEmbedding, plot_embeddings
 
-        channels = []
+        channels: list[ChannelEmbedding] = []
         for at, name in enumerate(self.split.channels):
             series = self._usable(at, samples_needed(self.delays[at]))
             if len(series) and len(channels) < _MAX_PLOTTED_CHANNELS:

@@ -28,7 +28,7 @@ def csv_output(
     None is standard output. A file appears only when it is whole. `what` names its content.
     """
     if out is None:
-        yield partial(nullcontext, sys.stdout)
+        yield lambda: nullcontext(sys.stdout)
         return
     out = out.expanduser()
     _refuse_inputs(out, [*other_inputs, *source.paths])

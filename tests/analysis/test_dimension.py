@@ -89,6 +89,15 @@ def test_tolerance_and_max_dimension():
         assert estimate_dimension(x, 17, max_dimension=2) == 2
 
 
+def test_torchs_default_type_does_not_matter():
+    x = lorenz()[0, :1500]
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert estimate_dimension(x, estimate_delay(x)) == 3
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_a_constant_series_gets_one():
     assert estimate_dimension([np.full(99, 0.1), sine(40)], 10).tolist() == [1, 2]
     assert estimate_dimension(np.zeros(99), 10) == 1
