@@ -28,6 +28,14 @@ SECTIONS = {
         "joint_recurrence_plot",
         "inverse_gasf",
     ],
+    "Recurrence quantification": [
+        "rqa",
+        "estimate_delay",
+        "estimate_dimension",
+        "analysis.delay.mutual_information",
+        "analysis.dimension.false_nearest_neighbors",
+        "analysis.series.EmbeddingWarning",
+    ],
     "Data": [
         "load",
         "Dataset",
@@ -68,6 +76,8 @@ SECTIONS = {
         "report.learning.plot_confusion",
         "report.learning.plot_explanation",
         "report.learning.plot_search",
+        "report.embedding.plot_delay",
+        "report.embedding.plot_dimension",
         "report.cascade.plot_layers",
         "report.cascade.plot_embedding",
         "report.cascade.plot_heat_map",
