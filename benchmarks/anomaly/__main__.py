@@ -57,8 +57,8 @@ def _compare(case: Case) -> dict[str, float]:
         "detector": _auc(healthy, anomalies),
         "nearest_neighbour": _auc(*(-neighbours.kneighbors(X)[0][:, 0] for X in new)),
         "isolation_forest": _auc(*map(forest.score_samples, new)),
-        "false_alarms": np.mean(healthy < detector.offset_),
-        "found": np.mean(anomalies < detector.offset_),
+        "false_alarms": float(np.mean(healthy < detector.offset_)),
+        "found": float(np.mean(anomalies < detector.offset_)),
     }
 
 
@@ -76,7 +76,7 @@ def measure_auc(split: str) -> list[dict[str, Any]]:
 def _alarms(case: Case) -> dict[str, Any]:
     detector = _detector().fit(case.train)
     healthy = detector.score_samples(_some(case.healthy, _MOST_NEW_SERIES))
-    row = {
+    row: dict[str, Any] = {
         "name": case.name,
         "training_series": len(case.train),
         "validation": detector.validation_,

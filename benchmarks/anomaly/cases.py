@@ -33,7 +33,7 @@ def archive_cases(name: str, split: str) -> list[Case]:
     archive = "uea" if name in MULTIVARIATE else "ucr"
     dataset = fusiongaf.load(data_folder() / archive / f"{name}.zip")
     train = dataset.train
-    classes, counts = np.unique(train.y, return_counts=True)
+    classes, counts = np.unique(np.asarray(train.y), return_counts=True)
     normal = classes[counts.argmax()]
     healthy = train[train.y == normal]
     if split == "test":
@@ -51,19 +51,20 @@ def recording_cases() -> Iterator[Case]:
     """New healthy data from other people, other machines or a later time."""
     _, _, train, test = load_har()
     walking = train[train.y == _WALKING]
-    new = test[test.y == _WALKING], test[np.isin(test.y, _STAIRS)]
+    new = test[test.y == _WALKING], test[np.isin(np.asarray(test.y), _STAIRS)]
     yield Case("HAR: walking by new people, against stairs", walking, *new)
     yield Case("The same, with no groups given", replace(walking, groups=None), *new)
     yield Case("HAR: every activity, by new people", train, test)
 
     engines, _ = remaining_life(step=5)
-    is_new = engines.groups.astype(int) % 3 == 0
-    is_healthy = engines.y == _FULL_LIFE
+    is_new = np.asarray(engines.groups).astype(int) % 3 == 0
+    life = np.asarray(engines.y)
+    is_healthy = life == _FULL_LIFE
     yield Case(
         f"C-MAPSS: new engines, against their last {_LAST_CYCLES} cycles",
         engines[is_healthy & ~is_new],
         engines[is_healthy & is_new],
-        engines[is_new & (engines.y < _LAST_CYCLES)],
+        engines[is_new & (life < _LAST_CYCLES)],
     )
 
     log = fusiongaf.load(data_folder() / "Occupancy_Estimation.csv", window=30, step=5).train
