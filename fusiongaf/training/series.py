@@ -53,7 +53,7 @@ def moments(x: Tensor, lengths: Tensor | None) -> Moments:
 def series_lengths(x: Tensor, lengths: Tensor | None) -> Tensor:
     """The length of each series, (B,); or (1,) where all fill the batch's width."""
     if lengths is None:
-        return torch.full((1,), x.shape[2], device=x.device)
+        return x.new_full((1,), x.shape[2], dtype=torch.int64)
     return lengths
 
 

@@ -74,6 +74,7 @@ def test_every_option_gives_the_same_images_with_a_free_batch_size():
         torch.testing.assert_close(found, list(expected), atol=2e-6, rtol=0, equal_nan=True)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="it cannot add a constant as it decomposes")
 def test_a_program_that_holds_the_operator_converts():
     module = Calls(lambda x, lengths: fusiongaf.gasf(x, 6))
     x = awkward_series()

@@ -41,7 +41,8 @@ def markov_fields(series: Series, config: KernelConfig) -> Tensor:
 
     # The products stay in the widest float, where neither autocast nor TF32 can round them.
     next_bins = (shares @ transitions).masked_fill(cleaned.bad[..., None], torch.nan)
-    return (next_bins @ shares.mT).to(config.dtype)
+    # ONNX Runtime 1.20 would merge `shares.mT` into a product that it has only in float32.
+    return (next_bins @ (counts.mT / windows.widths[..., None, :])).to(config.dtype)
 
 
 def normal_edges(n_bins: int, device: torch.device) -> Tensor:

@@ -36,7 +36,7 @@ def checked_lengths(series: Series) -> tuple[Tensor, Tensor]:
     """Each length, shaped to broadcast, and whether it is bad. A bad one becomes the longest."""
     full_length = series.values.shape[-1]
     if series.lengths is None:
-        lengths = torch.full((1, 1, 1), full_length, device=series.values.device)
+        lengths = series.values.new_full((1, 1, 1), full_length, dtype=torch.int64)
         return lengths, torch.zeros_like(lengths, dtype=torch.bool)
     lengths = series.lengths[:, None, None]
     bad = (lengths < series.min_length) | (lengths > full_length)
