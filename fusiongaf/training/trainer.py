@@ -163,7 +163,7 @@ class Trainer:
 
             quickest_step = min(quickest_step, time.monotonic() - started)
             if self.step == first_step + 3 and self.device.type == "cpu":
-                _warn_if_long(quickest_step * (self.total_steps - self.step))
+                _warn_if_long(quickest_step * (self.total_steps - self.step), config.network)
             if self.step == self.total_steps:
                 update_batch_norm(self.model, self._epoch_batches(0), self.step, self.generator)
             self._validate()
@@ -251,14 +251,14 @@ def _can_use_bfloat16(config: ModelConfig, device: torch.device) -> bool:
     return supports_bfloat16(device)
 
 
-def _warn_if_long(seconds: float) -> None:
+def _warn_if_long(seconds: float, network: str) -> None:
     if seconds <= _LONG_RUN:
         return
     duration = f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours"
     message = Message(
         f"one training run will take about {duration} on this CPU. Quicker choices: ",
-        Option("network", "cnn"),
-        ", a smaller ",
+        *([] if network == "cnn" else [Option("network", "cnn"), ", "]),
+        "a smaller ",
         Option("size"),
         ", fewer ",
         Option("epochs"),

@@ -331,12 +331,15 @@ def test_divergence_is_an_error_that_spares_the_earlier_model():
     np.testing.assert_array_equal(classifier.predict_proba(split), before)
 
 
-def test_a_long_run_says_so_at_the_start():
+@pytest.mark.parametrize(
+    ("network", "first_advice"), [("cnn", "a smaller size"), ("cnn-mha", "network='cnn'")]
+)
+def test_a_long_run_says_so_at_the_start(network, first_advice):
     with (
         warnings.catch_warnings(action="error"),
-        pytest.raises(UserWarning, match=r"will take about.*network='cnn'"),
+        pytest.raises(UserWarning, match=f"will take about.*choices: {first_advice}"),
     ):
-        small_classifier(epochs=10_000_000).fit(motions(8, 32))
+        small_classifier(epochs=10_000_000).set_params(network=network).fit(motions(8, 32))
 
 
 @pytest.mark.parametrize(
