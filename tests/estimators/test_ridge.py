@@ -115,9 +115,13 @@ def test_overlapping_windows_do_not_flatter_the_validation(tmp_path):
     np.savez(tmp_path / "noise.npz", X=random.normal(size=(720, 2)), y=labels)
     split = load(tmp_path / "noise.npz", window=16, step=2).train
     model = small(blocks="levels")
-    assert model.fit(split.X, split.y).validation_accuracy_ > 0.9
-    assert model.fit(split).validation_accuracy_ < 0.75
-    assert model.validation_ == "stretches of time"
+    # Any noise hides that the windows of an array share their samples.
+    assert (
+        model.fit(split.X + random.normal(0, 1e-6, split.shape), split.y).validation_accuracy_ > 0.9
+    )
+    for series in (split, split.X):
+        assert model.fit(series, split.y).validation_accuracy_ < 0.75
+        assert model.validation_ == "stretches of time"
 
 
 def test_a_negligible_block_is_computed_on_the_sample_alone(monkeypatch):

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fusiongaf.data import Folds, Split, make_folds
+from fusiongaf.data.overlaps import recover_windows
 
 _FOLDS = 5
 
@@ -38,6 +39,7 @@ class Validation:
     @classmethod
     def for_split(cls, split: Split, strata: np.ndarray, random: np.random.Generator) -> Self:
         """By groups where each class has enough, and otherwise by time or by single series."""
+        split = recover_windows(split)
         if split.groups is None and not split.windows:
             return cls._independent(strata, random)
         labelled = replace(split, y=strata)
