@@ -5,21 +5,12 @@ import warnings
 import numpy as np
 
 from fusiongaf.data.dataset import Split
-from fusiongaf.options.messages import Message, Option
+from fusiongaf.data.options import names_column
+from fusiongaf.options.messages import Message, Option, as_message
 
 _MAX_PLAUSIBLE_CLASSES = 60  # no set of the UCR or UEA archive has more
 _MAX_DRIFTING_CLASSES = 20
 _MAX_FRACTIONAL_CLASSES = 10
-
-_ADVICE = Message(
-    "The models predict classes only: sort the numbers into a few ranges, or name another column "
-    "with ",
-    Option("label"),
-    ". The option ",
-    Option("target"),
-    " reads a column as numbers, but only a scikit-learn regressor on FusionFeatures, in Python, "
-    "can learn them.",
-)
 
 
 class RegressionWarning(UserWarning):
@@ -42,16 +33,52 @@ def check_not_regression(split: Split, classes: np.ndarray, codes: np.ndarray) -
         f"this looks like regression: the labels are {len(classes)} values of a continuous "
         f"quantity, from {numbers.min():g} to {numbers.max():g}, for {len(codes)} series. "
     )
+    advice = _regressor_advice(split)
     if (has_fractions and (is_many or seldom_repeats)) or (is_many and drifts):
         escape = " If they are classes, give them names that are not numbers."
-        raise ValueError(Message("Unknown label type: ", facts, _ADVICE, escape, kind="regression"))
+        raise ValueError(Message("Unknown label type: ", facts, advice, escape, kind="regression"))
     if is_many or drifts:
         facts = (
             f"this looks like regression: the labels are {len(classes)} different numbers, from "
             f"{numbers.min():g} to {numbers.max():g}. Each is trained as a class, so a near miss "
             "counts as wrong. "
         )
-        warnings.warn(Message(facts, _ADVICE, kind="regression"), RegressionWarning, stacklevel=2)
+        warnings.warn(Message(facts, advice, kind="regression"), RegressionWarning, stacklevel=2)
+
+
+def check_not_voted(split: Split) -> None:
+    """Refuse numbers that were read as labels, where a series took its commonest, not its last."""
+    if any(as_message(note).kind == "mixed-labels" for note in split.notes):
+        raise ValueError(
+            Message(
+                "the numbers were read as labels, so each series took the commonest of its rows' "
+                "values. For its last row's, read them with ",
+                _in_place_of_label(split),
+                ".",
+            )
+        )
+
+
+def _regressor_advice(split: Split) -> Message:
+    if names_column(split.roles.get("label")) or split.windows:
+        return Message(
+            "To predict the number, read it with ",
+            _in_place_of_label(split),
+            ". The model for that is FusionRidgeRegressor.",
+        )
+    return Message(
+        "To predict the number, use FusionRidgeRegressor. The commands choose it with ",
+        Option("model", "regressor"),
+        ", or when a column is named with ",
+        Option("target"),
+        ".",
+    )
+
+
+def _in_place_of_label(split: Split) -> Message:
+    column = split.roles.get("label")
+    target = Option("target", column) if names_column(column) else Option("target")
+    return Message(target, " in place of ", Option("label"))
 
 
 def _as_numbers(classes: np.ndarray) -> np.ndarray | None:

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fusiongaf.data import Prepared, Split, encode_labels
-from fusiongaf.data.regression import check_not_regression
+from fusiongaf.data.regression import check_not_regression, check_not_voted
 from fusiongaf.data.validation import series_lengths
 from fusiongaf.estimators.inputs import (
     as_labelled,
@@ -341,7 +341,14 @@ class SeriesRegressor(RegressorMixin, SeriesModel):
 
     A subclass writes `_fit`, `_predict`, `_export` and `_restore`. Its `_fit` gets the targets as
     finite float64 values.
+
+    Attributes:
+        target_mean_: The mean of the training targets, which is the best constant answer.
     """
+
+    target_mean_: float
+
+    _shared_attributes = ("target_mean_", *SeriesModel._shared_attributes)
 
     @abstractmethod
     def _predict(self, series: Prepared) -> np.ndarray:
@@ -352,7 +359,10 @@ class SeriesRegressor(RegressorMixin, SeriesModel):
 
         A Split from `load(source, target=...)` brings its own targets.
         """
-        return self._fit_checked(require_targets(as_split(X, y)))
+        split = require_targets(as_split(X, y))
+        if y is None:
+            check_not_voted(split)
+        return self._fit_checked(split)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each series' predicted target, (N,)."""
@@ -366,3 +376,8 @@ class SeriesRegressor(RegressorMixin, SeriesModel):
 
     def _select_training_series(self, split: Split) -> Split:
         return without_long_gaps(split, has_classes=False)
+
+    def _encode_targets(self, split: Split) -> np.ndarray:
+        targets = np.asarray(split.y)
+        self.target_mean_ = float(targets.mean())
+        return targets

@@ -101,7 +101,8 @@ class Trends(Part):
 def _segment_means(x: Tensor, count: int) -> Tensor:
     """The means of `count` equal segments. A sample on an edge is shared between both sides."""
     if x.shape[2] > _MAX_SAMPLES:
-        x = avg_pool1d(x, math.ceil(x.shape[2] / _MAX_SAMPLES), ceil_mode=True)
+        stride = math.ceil(x.shape[2] / _MAX_SAMPLES)
+        x = avg_pool1d(x, stride, ceil_mode=True, count_include_pad=False)
     length = x.shape[2]
     edges = torch.arange(count + 1, device=x.device) * (length / count)
     share_before = (edges - torch.arange(length, device=x.device)[:, None]).clamp(0, 1)

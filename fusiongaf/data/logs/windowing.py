@@ -150,9 +150,8 @@ def _window_labels(labels: Coded, offsets: np.ndarray, length: int, notes: list[
         bins = windows.astype(np.int64) + classes * rows[:, None]
         votes[mixed[part]] = windows[rows, np.bincount(bins.ravel())[bins].argmax(axis=1)]
     if len(mixed):
-        notes.append(
-            f"a change of label falls in {len(mixed)} of the windows, which take their commonest"
-        )
+        text = f"a change of label falls in {len(mixed)} of the windows, which take their commonest"
+        notes.append(Message(text, kind="mixed-labels"))
     absent = np.setdiff1d(np.arange(len(labels.values)), votes)
     if absent.size:
         notes.append(f"no window has the label {listed(labels.values[absent].tolist(), 10)}")
@@ -171,7 +170,8 @@ def _series_labels(
         votes[series] = codes[np.bincount(codes)[codes].argmax()]
         several += bool(np.ptp(codes))
     if several:
-        notes.append(f"a change of label falls in {several} series, which take their commonest")
+        text = f"a change of label falls in {several} series, which take their commonest"
+        notes.append(Message(text, kind="mixed-labels"))
     return votes
 
 

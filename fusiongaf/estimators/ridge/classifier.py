@@ -35,7 +35,7 @@ class FusionRidgeClassifier(SeriesClassifier, RidgeModel):
         class_weight: "balanced", or a dict from label to weight. It multiplies each class's odds.
         backbone, blocks, pretrained, device, random_state, adapt_size: As in `FusionFeatures`.
         fields, dimension, time_delay, threshold, percentage, norm, normalize: Likewise.
-        sample_range, resize, n_bins, strategy, n_jobs, verbose: Likewise.
+        sample_range, resize, overlapping, n_bins, strategy, n_jobs, verbose: Likewise.
 
     Attributes:
         block_weights_: Each block's weight, by its name. They sum to 1. A block with a weight of 0
@@ -76,6 +76,7 @@ class FusionRidgeClassifier(SeriesClassifier, RidgeModel):
         normalize: bool = DEFAULTS["normalize"],
         sample_range: tuple[float, float] = SAMPLE_RANGE,
         resize: Resize | None = None,
+        overlapping: bool = DEFAULTS["overlapping"],
         n_bins: int = DEFAULTS["n_bins"],
         strategy: Strategy = DEFAULTS["strategy"],
         n_jobs: int | None = None,
@@ -98,6 +99,7 @@ class FusionRidgeClassifier(SeriesClassifier, RidgeModel):
             normalize=normalize,
             sample_range=sample_range,
             resize=resize,
+            overlapping=overlapping,
             n_bins=n_bins,
             strategy=strategy,
             n_jobs=n_jobs,

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_outlier_detector
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -69,7 +69,7 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
             "threshold", or a dict from any parameter's name to its values.
         cv: The share for `hold_out` to keep apart (by default 0.2); or folds, as in scikit-learn.
         scoring: As in scikit-learn. By default accuracy, or macro-F1 if one class is more than
-            twice the size of another.
+            twice the size of another; for a regressor, R².
         refit: Whether to fit `best_estimator_`.
         n_jobs: Trials at once, through joblib. By default one for each GPU, or what
             `joblib.parallel_config` says.
@@ -115,6 +115,8 @@ class SizeSearch(MetaEstimatorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, **fit_params: Any) -> Self:
         """Search. `X` is as for `FusionClassifier`; `fit_params` go to the estimator's `fit`."""
+        if self.scoring is None and is_outlier_detector(self.estimator):
+            raise ValueError("a detector learns from healthy series alone, which rank no size.")
         stratify = predicts_classes(self.estimator)
         split = as_labelled(X, y, groups) if stratify else as_split(X, y, groups)
         space = SearchSpace.from_options(self.estimator, self.bounds, self.also)

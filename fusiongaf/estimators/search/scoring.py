@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring, f1_score
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
@@ -61,6 +61,8 @@ def make_scorer(estimator: Any, scoring: Any, y: Any) -> tuple[Scorer, str]:
     """The scorer and its name."""
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError(must_be("scoring", "one name or one callable", scoring))
+    if scoring is None and is_regressor(estimator):
+        return check_scoring(estimator), "R²"
     if scoring is not None or not predicts_classes(estimator):
         name = scoring if isinstance(scoring, str) else "score"
         return check_scoring(estimator, scoring), name
