@@ -12,7 +12,12 @@ from fusiongaf.cli.results import print_comparison
 from fusiongaf.options.messages import Message
 
 Models = Annotated[
-    str, typer.Option(metavar="<list>", help="Models listed below, with commas between them.")
+    str | None,
+    typer.Option(
+        metavar="<list>",
+        help="Models listed below, with commas between them. By default ridge, cascade and cnn, or "
+        "regressor with --target.",
+    ),
 ]
 Folds = Annotated[int, typer.Option(help="The number of folds.")]
 Picture = Annotated[Path, typer.Option(help="Where to save the plot.")]
@@ -24,7 +29,7 @@ def compare(
     data: Data,
     reading: dict[str, Any],
     model_options: dict[str, Any],
-    models: Models = "ridge,cascade,cnn",
+    models: Models = None,
     cv: Folds = 5,
     out: Picture = Path("comparison.png"),
     seed: Seed = 0,
@@ -39,7 +44,7 @@ def compare(
 
     config = CompareConfig(
         source=Source(data, reading),
-        models=[name for name in split_commas(models) if name],
+        models=None if models is None else [name for name in split_commas(models) if name],
         model_options=model_options,
         cv=cv,
         seed=seed,
@@ -47,7 +52,7 @@ def compare(
     )
     comparison = run_comparison(config, note)
     if comparison.results:
-        print_comparison(comparison.results)
+        print_comparison(comparison.results, comparison.task)
         typer.echo(f"Saved the plot in {out}.")
     if comparison.failures:
         names = ", ".join(comparison.failures)

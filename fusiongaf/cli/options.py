@@ -22,8 +22,8 @@ Model = Annotated[
     str | None,
     typer.Option(
         metavar="<name>",
-        help="One of the models listed below. By default it is ridge, or auto if you give a flag "
-        "that only a network takes.",
+        help="One of the models listed below. By default it is ridge; regressor with --target; "
+        "anomaly with --normal; or auto if you give a flag that only a network takes.",
     ),
 ]
 TestShare = Annotated[
@@ -59,7 +59,7 @@ READING_FLAGS = [
     _column("label", "The column of labels. Give a column's name, or its position from 0."),
     _no_column("label", "The data has no labels."),
     Flag("labels", str, "A table that gives each id or file name its label.", metavar="<path>"),
-    _column("target", "The column of a numeric target, in place of labels."),
+    _column("target", "The column of a number to predict. A window takes its last row's."),
     _column("group", "The column of subjects or machines. No window or split crosses a group."),
     _no_column("group", "Take no column as the group."),
     Flag(
@@ -139,8 +139,8 @@ RIDGE_FLAGS = [
     Flag(
         "blocks",
         str,
-        "The blocks of features, with commas between them. By default, all five: image, "
-        "difference, levels, spectra and convolutions.",
+        "The blocks of features, with commas between them. By default image, difference, "
+        "levels, spectra and convolutions, and for the regressor also trends.",
         parse=lambda text: tuple(split_commas(text)),
         metavar="<list>",
     ),

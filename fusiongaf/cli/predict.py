@@ -20,7 +20,14 @@ Out = Annotated[
 ]
 PerRow = Annotated[
     bool,
-    typer.Option("--per-row", help="Write DATA's own rows, each with its predicted label."),
+    typer.Option("--per-row", help="Write DATA's own rows, each with its prediction."),
+]
+Plot = Annotated[
+    Path | None,
+    typer.Option(
+        help="Also save a picture: a detector's score over time, a regressor's predictions, or a "
+        "classifier's confusion matrix."
+    ),
 ]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace the file --out. An input is never replaced.")
@@ -37,6 +44,7 @@ def predict(
     reading: dict[str, Any],
     out: Out = None,
     per_row: PerRow = False,
+    plot: Plot = None,
     split: SplitName = "test",
     overwrite: Overwrite = False,
     force: Force = False,
@@ -45,7 +53,8 @@ def predict(
 
     It writes CSV, with a line for each series or window. DATA is read as the training data was,
     unless flags say otherwise. A series with a channel that is dead, stuck or far outside the
-    training range gets no label, and the column `reason` says why.
+    training range gets no label, and the column `reason` says why. An anomaly detector
+    answers for every series, with a score and the odd channel.
     """
     from fusiongaf.runs.predict import PredictConfig, run_prediction
     from fusiongaf.runs.source import Source
@@ -58,5 +67,6 @@ def predict(
         out=out,
         overwrite=overwrite,
         force=force,
+        plot=plot,
     )
     run_prediction(config, note)

@@ -42,7 +42,7 @@ Also = Annotated[
 ]
 Folds = Annotated[int | None, _option("Score on this many folds, not on one held-out part.")]
 Scoring = Annotated[
-    str | None, _option("A scikit-learn scorer. By default, accuracy or macro-F1.", "<name>")
+    str | None, _option("A scikit-learn scorer. By default, accuracy, macro-F1 or R².", "<name>")
 ]
 Jobs = Annotated[int | None, _option("Run this many trials at once. By default, one for each GPU.")]
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fusiongaf.cli.flags import split_commas
 from fusiongaf.cli.options import (
     Data,
     Model,
@@ -35,6 +36,23 @@ TestShare = Annotated[
         "or 0 with --cv."
     ),
 ]
+Normal = Annotated[
+    str,
+    typer.Option(
+        metavar="<list>",
+        help="If DATA has several labels, the healthy ones, with commas between them. The other "
+        "series are only tested.",
+        show_default=False,
+        rich_help_panel="The anomaly detector",
+    ),
+]
+Contamination = Annotated[
+    float | None,
+    typer.Option(
+        help="The share of new healthy series to call anomalies. By default, 0.05.",
+        rich_help_panel="The anomaly detector",
+    ),
+]
 
 
 @with_model_flags
@@ -51,8 +69,13 @@ def train(
     test_share: TestShare = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
+    normal: Normal = "",
+    contamination: Contamination = None,
 ) -> None:
-    """Train a classifier on DATA, and test it.
+    """Train a model on DATA, and test it.
+
+    The model is a classifier; with --target, a regressor; or with --model anomaly, a detector that
+    learns from healthy data alone.
 
     The model, its scores and its plots go into the folder --out. After an interruption, the same
     command resumes.
@@ -63,6 +86,8 @@ def train(
 
     if network:
         model_options["network"] = network
+    if contamination is not None:
+        model_options["contamination"] = contamination
     if test_share is None:
         test_share = RunConfig.test_share if cv is None else 0
     config = RunConfig(
@@ -73,6 +98,7 @@ def train(
         test_share=test_share,
         seed=seed,
         overwrite=overwrite,
+        normal=split_commas(normal),
     )
     metrics = run_training(config, validation, cv, note)
     print_results(metrics, out, offers_folds=cv is None)

@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fusiongaf.data.gaps import interpolate
 from fusiongaf.data.origin import Origin
+from fusiongaf.options.checks import check_choice
 
 if TYPE_CHECKING:
     import polars as pl
@@ -176,19 +177,21 @@ class Split:
             columns.append(column)
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=len(self))
 
-    def to_rows(self, values: Any) -> np.ndarray:
+    def to_rows(self, values: Any, *, anchor: Literal["middle", "end"] = "middle") -> np.ndarray:
         """Spread one value for each series over the rows of the source table, in its own order.
 
         The result is an object array as long as the table, with None where no window lies. A row
-        in several windows takes the value of the one whose middle is nearest.
+        in several windows takes the value of the one whose middle is nearest. With
+        `anchor="end"`, as suits a numeric target, it takes that of the one whose end is nearest.
         """
+        check_choice("anchor", anchor, ("middle", "end"))
         if len(values) != len(self):
             raise ValueError(f"expected a value for each of {len(self)} series, got {len(values)}.")
         items = values.tolist() if isinstance(values, np.ndarray) else list(values)
         # The last item serves the rows whose series is −1.
         padded = np.fromiter([*items, None], object)
         origin = self.origin or Origin.one_row_each(len(self))
-        return padded[origin.series_of_rows()]
+        return padded[origin.series_of_rows(by_end=anchor == "end")]
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -40,14 +40,18 @@ class Origin:
         facts = {name: values[index] for name, values in self.facts.items()}
         return replace(self, firsts=self.firsts[index], stops=self.stops[index], facts=facts)
 
-    def series_of_rows(self) -> np.ndarray:
-        """For each row, the series that covers it or −1. Overlapping windows meet halfway."""
+    def series_of_rows(self, by_end: bool = False) -> np.ndarray:
+        """For each row, the series that covers it or −1.
+
+        Overlapping windows meet halfway, or with `by_end`, where the earlier one ends.
+        """
         if not len(self.firsts):
             return np.full(self.height, -1)
         order = np.argsort(self.firsts, kind="stable")
         firsts = self.firsts[order]
         stops = self.stops[order]
-        borders = np.maximum(firsts[1:], (firsts[1:] + stops[:-1] + 1) // 2)
+        meetings = stops[:-1] if by_end else (firsts[1:] + stops[:-1] + 1) // 2
+        borders = np.maximum(firsts[1:], meetings)
         positions = np.arange(self.height) if self.positions is None else self.positions
         nearest = np.searchsorted(borders, positions, "right")
         covered = (firsts[nearest] <= positions) & (positions < stops[nearest])

@@ -1,8 +1,4 @@
-"""A confidence interval for an accuracy, where the tested series need not be independent.
-
-The method is Korn and Graubard's (Survey Methodology 24, 1998): a Clopper–Pearson interval on
-the effective number of series, which comes from the variance between clusters.
-"""
+"""Confidence intervals for scores, where the tested series need not be independent."""
 
 import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
@@ -15,6 +11,9 @@ _MAX_STRETCHES = 10
 
 def accuracy_interval(correct: np.ndarray, split: Split, by_group: bool) -> tuple[float, float]:
     """The 95% interval of the mean of `correct`, which has a value for each series of `split`.
+
+    The method is Korn and Graubard's (Survey Methodology 24, 1998): a Clopper–Pearson interval on
+    the effective number of series, which comes from the variance between clusters.
 
     With `by_group`, each of two or more groups is one cluster. Otherwise windows are clustered
     into stretches of time, and whole series are taken to be independent.
@@ -29,6 +28,33 @@ def accuracy_interval(correct: np.ndarray, split: Split, by_group: bool) -> tupl
     low = betaincinv(right, wrong + 1, _TAIL) if right > 0 else 0.0
     high = betaincinv(right + 1, wrong, 1 - _TAIL) if wrong > 0 else 1.0
     return float(low), float(high)
+
+
+def rmse_interval(errors: np.ndarray, split: Split, by_group: bool) -> tuple[float, float] | None:
+    """The 95% interval of the root mean square of `errors`, or None if there are too few.
+
+    It is Student's interval for the logarithm of the mean square, from the variance between the
+    clusters of `accuracy_interval`.
+    """
+    count = _count_without_overlap(split)
+    clusters = _clusters(split, by_group, count)
+    if clusters is None:
+        if count < 2:
+            return None
+        clusters = np.arange(len(errors))
+    squares = errors**2
+    mean = float(squares.mean())
+    if mean == 0:
+        return 0.0, 0.0
+    deviation = _variance_of_mean(squares / mean, clusters) ** 0.5
+    factor = float(np.exp(stdtrit(clusters.max(), 1 - _TAIL) * deviation / 2))
+    return mean**0.5 / factor, mean**0.5 * factor
+
+
+def _variance_of_mean(values: np.ndarray, clusters: np.ndarray) -> float:
+    residuals = np.bincount(clusters, weights=values - np.mean(values))
+    n_clusters = len(residuals)
+    return float(n_clusters / (n_clusters - 1) * np.sum(residuals**2) / len(values) ** 2)
 
 
 def _count_without_overlap(split: Split) -> float:
@@ -56,11 +82,9 @@ def _clusters(split: Split, by_group: bool, count: float) -> np.ndarray | None:
 def _effective_count(correct: np.ndarray, clusters: np.ndarray, count: float) -> float:
     """How many independent series would give as certain an accuracy. It is at most `count`."""
     accuracy = np.mean(correct)
-    residuals = np.bincount(clusters, weights=correct - accuracy)
-    n_clusters = len(residuals)
-    variance = n_clusters / (n_clusters - 1) * np.sum(residuals**2) / len(correct) ** 2
+    variance = _variance_of_mean(correct, clusters)
     if variance > 0:
         count = min(count, accuracy * (1 - accuracy) / variance)
     # A variance from few clusters is itself uncertain: Student's t stands in for the normal.
-    shrinkage = (ndtri(_TAIL) / stdtrit(n_clusters - 1, _TAIL)) ** 2
+    shrinkage = (ndtri(_TAIL) / stdtrit(clusters.max(), _TAIL)) ** 2
     return float(count * shrinkage)

@@ -1,7 +1,8 @@
 """Predictions as CSV."""
 
 import csv
-from typing import Any, TextIO
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TextIO
 
 import numpy as np
 import polars as pl
@@ -10,55 +11,27 @@ from fusiongaf.data import Split
 from fusiongaf.report.text import FORMULA_PATTERN, NUMBER_PATTERN, csv_cell
 
 _INDEX_COLUMNS = ("file", "id", "start_time", "end_time")
-_LABEL_COLUMN = "predicted_label"
-_REASON_COLUMN = "reason"
 _ROWS_AT_ONCE = 100_000
 
 
-def most_probable(classes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Each series' label, as objects. A series whose probabilities are NaN has None."""
-    labels = classes[probabilities.argmax(axis=1)].astype(object)
-    labels[np.isnan(probabilities[:, 0])] = None
-    return labels
-
-
 def write_predictions(
-    file: TextIO,
-    split: Split,
-    positions: np.ndarray,
-    classes: np.ndarray,
-    probabilities: np.ndarray,
-    *,
-    reasons: np.ndarray | None = None,
+    file: TextIO, split: Split, positions: np.ndarray, answers: Mapping[str, Iterable[Any]]
 ) -> None:
-    """A row for each series: where it comes from, its label, and each class's probability.
-
-    A series whose probabilities are NaN gets empty cells. `reasons` go in a last column.
-    """
+    """A line for each series: where it comes from, and then its cell in each of `answers`."""
     index = split.index
     optional_columns = {
         "series": positions,
         "group": split.groups,
         "start": split.starts,
         **{name: index[name] for name in _INDEX_COLUMNS if name in index.columns},
-        "label": most_probable(classes, probabilities),
-        "true_label": split.y,
     }
-    columns = {
+    places = {
         name: _as_list(values) for name, values in optional_columns.items() if values is not None
     }
     writer = csv.writer(file, lineterminator="\n")
-    header = [*columns, *(f"p_{label}" for label in classes.tolist())]
-    writer.writerow(header if reasons is None else [*header, _REASON_COLUMN])
-    for row, row_probabilities in enumerate(probabilities):
-        cells = [csv_cell(values[row]) for values in columns.values()]
-        if columns["label"][row] is None:
-            cells += [""] * len(classes)
-        else:
-            cells += [f"{probability:.4f}" for probability in row_probabilities.tolist()]
-        if reasons is not None:
-            cells.append(csv_cell(reasons[row]))
-        writer.writerow(cells)
+    writer.writerow([*places, *answers])
+    for cells in zip(*places.values(), *answers.values(), strict=True):
+        writer.writerow(map(csv_cell, cells))
 
 
 def _as_list(values: np.ndarray | pl.Series) -> list[Any]:
@@ -66,12 +39,16 @@ def _as_list(values: np.ndarray | pl.Series) -> list[Any]:
 
 
 def write_labelled_rows(
-    file: TextIO, rows: pl.DataFrame, split: Split, labels: np.ndarray, reasons: np.ndarray
+    file: TextIO,
+    rows: pl.DataFrame,
+    split: Split,
+    answers: Mapping[str, Iterable[Any]],
+    anchor: Literal["middle", "end"] = "middle",
 ) -> None:
-    """The source's own `rows`, each with its window's label and reason, if it is in a window."""
-    label_texts = [None if label is None else str(label) for label in labels.tolist()]
-    rows = _add_column(rows, _LABEL_COLUMN, split.to_rows(label_texts))
-    rows = _add_column(rows, _REASON_COLUMN, split.to_rows([text or None for text in reasons]))
+    """The source's own `rows`, each with its window's `answers`, if it is in a window."""
+    for name, cells in answers.items():
+        texts = [None if cell is None else str(cell) or None for cell in cells]
+        rows = _add_column(rows, name, split.to_rows(texts, anchor=anchor))
 
     csv.writer(file, lineterminator="\n").writerow(csv_cell(name) for name in rows.columns)
     for part in rows.iter_slices(_ROWS_AT_ONCE):

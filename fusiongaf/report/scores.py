@@ -1,6 +1,6 @@
-"""The scores of a classifier's predictions."""
+"""Each task's main score, and the scores of a classifier's predictions."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
@@ -9,13 +9,32 @@ from fusiongaf.data import Split, encode_labels
 from fusiongaf.report.intervals import accuracy_interval
 
 
+class Metric(NamedTuple):
+    """A task's main score. Among the scores, its 95% interval is `name` with "_interval" after it.
+
+    Attributes:
+        name, baseline: The keys of the model's score, and of the best constant answer's.
+        title, baseline_title: In words.
+    """
+
+    name: str
+    title: str
+    baseline: str = ""
+    baseline_title: str = ""
+
+
+ACCURACY = Metric("accuracy", "accuracy", "majority_accuracy", "majority class")
+RMSE = Metric("rmse", "RMSE", "baseline_rmse", "training mean")
+FALSE_ALARM_RATE = Metric("false_alarm_rate", "false-alarm rate")
+
+
 def score_tested_series(
     split: Split, classes: np.ndarray, probabilities: np.ndarray, *, new_groups: bool
 ) -> dict[str, Any]:
     """`score_predictions`, with what is needed to judge the accuracy.
 
-    That is its interval, the score of the commonest tested class, and the groups that were held
-    out. `new_groups` says that the model saw none of the series' groups in training.
+    That is its interval and the score of the commonest tested class. `new_groups` says that the
+    model saw none of the series' groups in training.
     """
     assert split.y is not None
     scores = score_predictions(split.y, classes, probabilities)
@@ -25,15 +44,7 @@ def score_tested_series(
     commonest = max(scores["classes"], key=lambda row: row["series"])
     scores["majority_class"] = commonest["label"]
     scores["majority_accuracy"] = float(commonest["series"] / len(split))
-    if new_groups:
-        scores["held_out_groups"] = group_names(split)
-    elif split.groups is not None:
-        scores["groups_seen_in_training"] = True
     return scores
-
-
-def group_names(split: Split) -> list[Any]:
-    return [] if split.groups is None else np.unique(split.groups).tolist()
 
 
 def score_predictions(

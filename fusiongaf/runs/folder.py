@@ -9,11 +9,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fusiongaf.estimators.registry import TaskName
 from fusiongaf.options.messages import Message, Option
 from fusiongaf.runs.ownership import (
+    ALL_FILES,
     MODEL_FILE,
+    PLOT_FILES,
     RESULT_FILES,
-    SEARCH_FILES,
     SETTINGS_FILE,
     checksums,
     own_files,
@@ -35,6 +37,7 @@ class RunFolder:
     Args:
         command: "train" or "search".
         inputs: The files that the run reads.
+        task: It decides which plot the run writes.
 
     Attributes:
         path: Where the results go.
@@ -43,7 +46,9 @@ class RunFolder:
         folds: The predictions of the finished folds.
     """
 
-    def __init__(self, path: Path, command: str, inputs: Sequence[Path]) -> None:
+    def __init__(
+        self, path: Path, command: str, inputs: Sequence[Path], task: TaskName = "classification"
+    ) -> None:
         self.path = path
         self.draft = path / "unfinished"
         self.model = self.draft / MODEL_FILE
@@ -51,7 +56,7 @@ class RunFolder:
         self.store = self.draft / "trials.json"
         self.folds = self.draft / "folds.npz"
         self._marker = self.draft / "run.json"
-        self._result_names = RESULT_FILES[command]
+        self._result_names = (*RESULT_FILES[command], PLOT_FILES[task])
 
         if "identity" not in self._read_marker() and any(self.draft.glob("[!.]*")):
             problem = f"{self.draft} holds files that are not a run's."
@@ -156,7 +161,7 @@ class RunFolder:
 
     def _draft_files(self) -> list[Path]:
         """All that a run may write in the draft, but for the marker."""
-        results = [self.draft / name for name in SEARCH_FILES]
+        results = [self.draft / name for name in ALL_FILES]
         return [*self._progress_files(), *results, *self.draft.glob(".*.partial")]
 
     def _clear_draft(self) -> None:

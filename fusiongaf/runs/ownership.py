@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from fusiongaf.estimators.registry import TaskName
+
 MODEL_FILE = "model.safetensors"
 SETTINGS_FILE = "settings.json"
 
@@ -13,12 +15,18 @@ TRAINING_FILES = (
     SETTINGS_FILE,
     "metrics.json",
     "predictions.csv",
-    "confusion_matrix.png",
     "learning_curve.png",
 )
 SEARCH_FILES = (*TRAINING_FILES, "trials.csv", "size_search.png")
 RESULT_FILES = {"train": TRAINING_FILES, "search": SEARCH_FILES}
-"""What each command may write."""
+"""What each command may write, besides the plot of its task."""
+
+PLOT_FILES: dict[TaskName, str] = {
+    "classification": "confusion_matrix.png",
+    "regression": "predictions.png",
+    "anomaly detection": "anomaly_scores.png",
+}
+ALL_FILES = (*SEARCH_FILES, *PLOT_FILES.values())
 
 _SETTINGS_KEYS = {"command", "data", "reading", "tested_on", "parameters"}
 
@@ -26,7 +34,7 @@ _SETTINGS_KEYS = {"command", "data", "reading", "tested_on", "parameters"}
 def checksums(folder: Path) -> dict[str, str]:
     """The SHA-256 of each file in the folder that has a result's name."""
     found = {}
-    for name in SEARCH_FILES:
+    for name in ALL_FILES:
         if (folder / name).is_file():
             with (folder / name).open("rb") as file:
                 found[name] = hashlib.file_digest(file, "sha256").hexdigest()
@@ -46,9 +54,9 @@ def own_files(folder: Path, other_checksums: list[str]) -> dict[str, str]:
         names.add(SETTINGS_FILE)
         if "files" in settings:
             names.update(name for name in found if settings["files"].get(name) == found[name])
-        else:
+        elif settings["command"] in RESULT_FILES:
             # Version 0.1.0 listed no files.
-            names.update(RESULT_FILES.get(settings["command"], ()))
+            names.update(RESULT_FILES[settings["command"]], [PLOT_FILES["classification"]])
     return {name: checksum for name, checksum in found.items() if name in names}
 
 

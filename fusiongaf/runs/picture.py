@@ -1,4 +1,4 @@
-"""The one picture that `demo`, `compare` or `rqa` leaves."""
+"""The one picture that a command such as `compare` leaves."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

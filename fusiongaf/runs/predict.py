@@ -1,27 +1,29 @@
 """A run of `predict`: read new data as a model's training data was read, and label it."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from fusiongaf.data import Split, source_rows
 from fusiongaf.estimators.inputs import load_for_model
+from fusiongaf.estimators.registry import FEATURES, entry_for_class
 from fusiongaf.estimators.saving import load_model
 from fusiongaf.estimators.unfamiliar import DataCheck, skip_data_check
 from fusiongaf.options.messages import Message, Option
-from fusiongaf.report.predictions import most_probable, write_labelled_rows, write_predictions
+from fusiongaf.report.predictions import write_labelled_rows, write_predictions
 from fusiongaf.runs.folder import MODEL_FILE
-from fusiongaf.runs.locking import only_writer
+from fusiongaf.runs.output import OpenOutput, csv_output
+from fusiongaf.runs.picture import picture_file
 from fusiongaf.runs.source import Note, Source, report_reading
-from fusiongaf.storage import replacing
+from fusiongaf.runs.tasks import TASKS, Answers, Task
+from fusiongaf.runs.tasks.base import fill_answers, take_answers
 
-# CSV under one of these names would mislead the programs that open it.
-_OTHER_FORMATS = (".parquet", ".xlsx", ".xls", ".tsv", ".json", ".npy", ".npz")
+SavePicture = Callable[[Figure], None]
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class PredictConfig:
         out: The CSV file. None is standard output.
         overwrite: Whether `out` may be replaced.
         force: Whether series that are unlike the training data get a label too.
+        plot: A picture file for the task's plot.
     """
 
     model: Path
@@ -45,6 +48,7 @@ class PredictConfig:
     out: Path | None = None
     overwrite: bool = False
     force: bool = False
+    plot: Path | None = None
 
     @property
     def model_file(self) -> Path:
@@ -53,19 +57,26 @@ class PredictConfig:
 
 def run_prediction(config: PredictConfig, note: Note) -> None:
     """Label the data, and write the labels as CSV."""
-    if config.out is None:
-        _label(config, note)
-        return
-    out = config.out.expanduser()
-    _check_output(out, config)
-    with only_writer(out):
-        _check_replacing(out, config.overwrite)
-        _label(config, note)
+    picture: AbstractContextManager[SavePicture | None] = nullcontext()
+    if config.plot is not None:
+        if config.out and config.plot.expanduser().resolve() == config.out.expanduser().resolve():
+            raise ValueError(
+                Message(Option("out"), " and ", Option("plot"), " name the same file.")
+            )
+        picture = picture_file(config.plot, "predict", "plot")
+    output = csv_output(
+        config.out, config.source, config.overwrite, "the labels", [config.model_file]
+    )
+    with output as open_output, picture as save_picture:
+        _label(config, note, open_output, save_picture)
 
 
-def _label(config: PredictConfig, note: Note) -> None:
+def _label(
+    config: PredictConfig, note: Note, open_output: OpenOutput, save_picture: SavePicture | None
+) -> None:
     source = config.source
     model: Any = load_model(config.model_file)
+    task = _find_task(model, config.model_file)
     dataset = load_for_model(model, source.location, **source.options)
     series = dataset.splits.get(config.split, dataset.train)
     if dataset.test is not None:
@@ -77,32 +88,44 @@ def _label(config: PredictConfig, note: Note) -> None:
     rows = source_rows(source.location, series) if config.per_row else None
 
     _report_unfamiliar(check, config.force, note)
-    gets_label = ~check.unfamiliar | config.force
-    probabilities = _predict(model, series, gets_label)
-    labels = most_probable(model.classes_, probabilities)
-    with _open_output(config.out) as file:
+    answered = np.flatnonzero(~check.unfamiliar | config.force)
+    chosen = series if len(answered) == len(series) else series[answered]
+    answers = task.blank_answers(series)
+    if len(chosen):
+        with skip_data_check():
+            fill_answers(answers, answered, task.answer(model, chosen))
+
+    columns = task.columns(answers, series) if rows is None else task.row_columns(answers)
+    columns.setdefault("reason", check.reasons)
+    with open_output() as file:
         if rows is None:
-            positions = np.arange(len(series))
-            write_predictions(
-                file, series, positions, model.classes_, probabilities, reasons=check.reasons
-            )
+            write_predictions(file, series, np.arange(len(series)), columns)
         else:
-            write_labelled_rows(file, rows, series, labels, check.reasons)
-    if series.y is not None and gets_label.any():
-        matches = (labels == series.y.astype(object))[gets_label]
-        note(f"{matches.sum()} of {len(matches)} labels match the data's own.")
+            write_labelled_rows(file, rows, series, columns, task.row_anchor)
+    answers = take_answers(answers, answered)
+    for text in task.summarize(answers, chosen) if len(chosen) else ():
+        note(text)
     if config.out is not None:
         note(f"wrote the labels to {config.out}.")
+    if save_picture is not None:
+        save_picture(_plot(task, answers, chosen))
+        note(f"saved the plot in {config.plot}.")
 
 
-def _predict(model: Any, series: Split, gets_label: np.ndarray) -> np.ndarray:
-    """The probabilities, with a row of NaN for each series that gets no label."""
-    probabilities = np.full((len(series), len(model.classes_)), np.nan)
-    if gets_label.any():
-        chosen = series if gets_label.all() else series[gets_label]
-        with skip_data_check():
-            probabilities[gets_label] = model.predict_proba(chosen)
-    return probabilities
+def _find_task(model: Any, path: Path) -> Task:
+    entry = entry_for_class(type(model))
+    if entry is None or entry is FEATURES:
+        raise ValueError(f"{path} holds a {type(model).__name__}, which predicts nothing.")
+    return TASKS[entry.task].for_model(model)
+
+
+def _plot(task: Task, answers: Answers, series: Split) -> Figure:
+    if not len(series):
+        raise ValueError("no series got an answer, so there is nothing to plot.")
+    figure = task.plot(answers, series)
+    if figure is None:
+        raise ValueError("a classifier's plot is its confusion matrix, and the data has no labels.")
+    return figure
 
 
 def _report_unfamiliar(check: DataCheck, force: bool, note: Note) -> None:
@@ -113,39 +136,6 @@ def _report_unfamiliar(check: DataCheck, force: bool, note: Note) -> None:
     else:
         advice = " They get no label. To label them anyway, pass "
         note(Message(check.message, advice, Option("force", True), "."))
-
-
-def _check_output(out: Path, config: PredictConfig) -> None:
-    another = Message("Name another ", Option("out"))
-    inputs: list[str | Path] = [config.model_file, *config.source.data]
-    if "labels" in config.source.options:
-        inputs.append(config.source.options["labels"])
-    for path in (Path(name).expanduser() for name in inputs):
-        if out.exists() and path.exists() and out.samefile(path):
-            raise FileExistsError(Message(f"{out} is an input. ", another, "."))
-        if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
-            problem = f"{out} lies in the data's folder, where it would be read as a recording. "
-            raise ValueError(Message(problem, another, "."))
-    if out.suffix.lower() in _OTHER_FORMATS:
-        raise ValueError(Message("the labels are written as CSV. ", another, ", ending in .csv."))
-    if out.exists() and not out.is_file():
-        raise FileExistsError(Message(f"{out} is not a plain file. ", another, "."))
-
-
-def _check_replacing(out: Path, overwrite: bool) -> None:
-    if out.exists() and out.stat().st_size > 0 and not overwrite:
-        advice = Message("Name another ", Option("out"), ", or pass ", Option("overwrite", True))
-        raise FileExistsError(Message(f"{out} already exists. ", advice, "."))
-
-
-@contextmanager
-def _open_output(out: Path | None) -> Iterator[TextIO]:
-    """Standard output, or a file that appears only when it is whole."""
-    if out is None:
-        yield sys.stdout
-        return
-    with replacing(out) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-        yield file
 
 
 def _check_length(series: Split, training_lengths: tuple[int, int], note: Note) -> None:

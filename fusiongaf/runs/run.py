@@ -1,29 +1,23 @@
 """What `train` and `search` share: the split, the run's digest, and testing the fitted model."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from fusiongaf.data import Dataset, Split, encode_labels, hold_out
-from fusiongaf.data.regression import RegressionWarning, check_not_regression
-from fusiongaf.estimators.base import SeriesClassifier
+from fusiongaf.data import Dataset, Split
+from fusiongaf.estimators.base import SeriesModel
 from fusiongaf.estimators.inputs import check_rate, split_fingerprint
-from fusiongaf.estimators.registry import NETWORK, find_model
+from fusiongaf.estimators.registry import NETWORK, TaskName, find_model
 from fusiongaf.options.checks import check_int, must_be
 from fusiongaf.options.messages import Message, Option
-from fusiongaf.report.learning import plot_confusion
 from fusiongaf.report.predictions import write_predictions
-from fusiongaf.report.scores import group_names, score_tested_series
 from fusiongaf.runs.folder import RunFolder
-from fusiongaf.runs.folds import CrossValidation
+from fusiongaf.runs.folds import Evaluation, evaluate
+from fusiongaf.runs.ownership import PLOT_FILES
 from fusiongaf.runs.source import Note, Source
+from fusiongaf.runs.tasks import TASKS, TestSet
 from fusiongaf.storage import fingerprint, replacing
-
-DEFAULT_MODEL = "ridge"
 
 # What a resumed run may change: where it runs, and how many trials it gets.
 _FREE_SETTINGS = ("device", "cuda_graph", "jobs", "trials")
@@ -41,6 +35,7 @@ class RunConfig:
         test_share: The share of the series to test on, if the data has no test split. It may be 0.
         seed: Seeds the model and every held-out part.
         overwrite: Whether to replace another run in `out`.
+        normal: For anomaly detection, the labels of the healthy series.
     """
 
     source: Source
@@ -50,12 +45,20 @@ class RunConfig:
     test_share: float = 0.2
     seed: int = 0
     overwrite: bool = False
+    normal: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_int("seed", self.seed, minimum=0)
         if not 0 <= self.test_share < 1:
             raise ValueError(must_be("test_share", "at least 0 and below 1", self.test_share))
-        refuse_target(self.source)
+
+    @property
+    def implied_task(self) -> TaskName | None:
+        """The task that the options ask for, whatever the model is."""
+        if self.normal and "target" in self.source.options:
+            parts = (Option("normal", bare=True), " and ", Option("target", bare=True))
+            raise ValueError(Message(*parts, " belong to different tasks. Leave one out."))
+        return "anomaly detection" if self.normal else implied_task(self.source)
 
     @property
     def inputs(self) -> list[Path]:
@@ -67,56 +70,46 @@ class RunConfig:
         return paths
 
 
-def refuse_target(source: Source) -> None:
-    if "target" in source.options:
-        raise ValueError(
-            Message(
-                "the models predict classes, not numbers, so they cannot learn ",
-                Option("target"),
-                ". If its values are classes, pass ",
-                Option("label", source.options["target"]),
-                " in its place.",
-            )
-        )
+def implied_task(source: Source) -> TaskName | None:
+    return "regression" if "target" in source.options else None
 
 
-def check_training_labels(series: Split) -> None:
-    """Judge the labels once and as a whole, before any series is held out."""
-    if series.y is None:
-        raise ValueError(
-            Message(
-                "the data has no labels. Name their column with ",
-                Option("label"),
-                ", or give a table of them with ",
-                Option("labels"),
-                ".",
-            )
+def model_for_task(name: str, task: TaskName | None) -> str:
+    """The registry's name for a model that the user named, if it can do the task."""
+    if (name, task) == ("ridge", "regression"):
+        return "regressor"
+    own_task = find_model(name).task
+    if task is None or task == own_task:
+        return name
+    raise ValueError(
+        Message(
+            Option("model", name),
+            f" is for {own_task}, and ",
+            Option("target" if task == "regression" else "normal", bare=True),
+            f" asks for {task}. Leave that flag out, or use the model {TASKS[task].default_model}.",
         )
-    check_not_regression(series, *encode_labels(series.y))
-    # Each fit of the command would repeat the warning.
-    warnings.simplefilter("ignore", RegressionWarning)
+    )
 
 
 def choose_model(
     config: RunConfig, searched: Sequence[str] = (), fit_options: Sequence[str] = ()
 ) -> str:
-    """The model that was named, or else the default, or a network if the options need one.
+    """The model that was named, or else the task's default, or a network if the options need one.
 
     `searched` are the options that a search will set, and `fit_options` those for `fit`.
     """
+    task = config.implied_task
     if config.model is not None:
-        return config.model
-    default = find_model(DEFAULT_MODEL)
+        return model_for_task(config.model, task)
+    if task is not None:
+        return TASKS[task].default_model
+    if "contamination" in config.model_options:
+        return TASKS["anomaly detection"].default_model
+    default = find_model(TASKS["classification"].default_model)
     takes_options = default.options.issuperset([*config.model_options, *searched])
     if takes_options and default.fit_options.issuperset(fit_options):
         return default.name
     return NETWORK.name
-
-
-class TestSet(NamedTuple):
-    series: Split
-    positions: np.ndarray  # of the series, in the split that they come from
-    description: str
 
 
 class Run:
@@ -129,7 +122,9 @@ class Run:
 
     Attributes:
         model_name: The model to fit.
-        train, test: The series to fit on, and those to test on, if there are any.
+        task: What that model predicts.
+        train: The series to fit on. A detector takes only the normal ones.
+        test: The series to test on, if there are any.
     """
 
     def __init__(
@@ -137,14 +132,18 @@ class Run:
     ) -> None:
         self.config = config
         self.note = note
-        self.folder = RunFolder(config.out, command_settings["command"], config.inputs)
+        task_name = find_model(model_name).task
+        self.folder = RunFolder(config.out, command_settings["command"], config.inputs, task_name)
         dataset = config.source.load(note)
         config.source.refuse_output_inside(config.out, dataset)
+        self.task = TASKS[task_name].for_series(dataset.train, config.normal)
         self.train, self.test = self._split(dataset)
         self._command_settings = command_settings
 
         series_digest = split_fingerprint(self.train)
-        self.model_name = config.model or self.folder.started_model or model_name
+        started = self.folder.started_model
+        may_go_on = config.model is None and started and find_model(started).task == task_name
+        self.model_name = str(started) if may_go_on else model_name
         if self.folder.can_resume(run_digest(series_digest, self.settings)):
             note(f"resuming the unfinished run in {config.out}.")
         else:
@@ -156,27 +155,24 @@ class Run:
 
     @property
     def settings(self) -> dict[str, Any]:
-        common = {"model": self.model_name, "seed": self.config.seed}
+        common: dict[str, Any] = {"model": self.model_name, "seed": self.config.seed}
+        if self.config.normal:
+            common["normal"] = sorted(self.config.normal)
         return self._command_settings | common | self.config.model_options
 
     def _split(self, dataset: Dataset) -> tuple[Split, TestSet | None]:
         series = dataset.train
-        check_training_labels(series)
         if dataset.test is not None:
             check_rate(dataset.test, series.interval, series.time_unit)
-            return series, TestSet(dataset.test, np.arange(len(dataset.test)), "the test split")
+            return series, self.task.test_set(series, dataset.test, "the test split")
         if self.config.test_share == 0:
             return series, None
-        parts = hold_out(series, self.config.test_share, random_state=self.config.seed)
-        description = f"{len(parts.test)} of {len(series)} series, held out {parts.method}"
-        self.note(f"the data has no test split, so the model is tested on {description}.")
-        return series[parts.train], TestSet(series[parts.test], parts.test, description)
+        train, test = self.task.hold_out(series, self.config.test_share, self.config.seed)
+        self.note(f"the data has no test split, so the model is tested on {test.description}.")
+        return train, test
 
     def finish(
-        self,
-        model: SeriesClassifier,
-        cross_validation: CrossValidation | None = None,
-        **more_metrics: Any,
+        self, model: SeriesModel, cross_validation: Evaluation | None = None, **more_metrics: Any
     ) -> dict[str, Any]:
         """Test the model and write the results. Returns what `metrics.json` holds.
 
@@ -188,19 +184,15 @@ class Run:
         if summary.plot_learning_curve is not None:
             self.folder.save_figure("learning_curve.png", summary.plot_learning_curve())
 
-        metrics: dict[str, Any] = {"tested_on": None}
+        metrics: dict[str, Any] = {"task": self.task.name, "tested_on": None}
+        evaluation = cross_validation
         if self.test is not None:
-            metrics = self._test(model, self.test) | {"tested_on": self.test.description}
-            if cross_validation is not None:
-                metrics["cv"] = cross_validation.scores
-        elif cross_validation is not None:
-            classes, probabilities, scores = cross_validation
-            self._save_predictions(self.train, np.arange(len(self.train)), classes, probabilities)
-            metrics = dict(scores)
-        if "confusion" in metrics:
-            labels = [row["label"] for row in metrics["classes"]]
-            figure = plot_confusion(metrics["confusion"], labels)
-            self.folder.save_figure("confusion_matrix.png", figure)
+            evaluation = evaluate(self.task, self.test, self.task.answer(model, self.test.series))
+        if evaluation is not None:
+            self._save_answers(evaluation)
+            metrics |= evaluation.scores
+        if self.test is not None and cross_validation is not None:
+            metrics["cv"] = cross_validation.scores
         metrics |= more_metrics | summary.metrics
 
         settings = {
@@ -215,31 +207,17 @@ class Run:
         self.folder.finish(settings, metrics)
         return metrics
 
-    def _test(self, model: SeriesClassifier, test: TestSet) -> dict[str, Any]:
-        """Write the predictions. If the series have labels, return the scores too."""
-        series = test.series
-        probabilities, member_probabilities = model.predict_with_members(series)
-        self._save_predictions(series, test.positions, model.classes_, probabilities)
-        if series.y is None:
-            return {}
-
-        tested_groups = set(group_names(series))
-        new_groups = bool(tested_groups) and tested_groups.isdisjoint(group_names(self.train))
-        scores = score_tested_series(series, model.classes_, probabilities, new_groups=new_groups)
-        for name, votes in member_probabilities.items():
-            own = score_tested_series(series, model.classes_, votes, new_groups=new_groups)
-            members = scores.setdefault("members", {})
-            members[name] = {key: own[key] for key in ("accuracy", "macro_f1", "accuracy_interval")}
-        return scores
-
-    def _save_predictions(
-        self, series: Split, positions: np.ndarray, classes: np.ndarray, probabilities: np.ndarray
-    ) -> None:
+    def _save_answers(self, evaluation: Evaluation) -> None:
+        test, answers, _ = evaluation
+        columns = self.task.columns(answers, test.series)
         with (
             replacing(self.folder.draft / "predictions.csv") as partial,
             partial.open("w", newline="", encoding="utf-8") as file,
         ):
-            write_predictions(file, series, positions, classes, probabilities)
+            write_predictions(file, test.series, test.positions, columns)
+        figure = self.task.plot(answers, test.series)
+        if figure is not None:
+            self.folder.save_figure(PLOT_FILES[self.task.name], figure)
 
 
 def run_digest(series_digest: str, settings: dict[str, Any]) -> str:

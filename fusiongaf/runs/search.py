@@ -64,6 +64,9 @@ def _search(run: Run, search_config: SearchConfig) -> dict[str, Any]:
 
 
 def _make_model(name: str, config: RunConfig) -> Any:
+    if find_model(name).task == "anomaly detection":
+        problem = " learns from healthy series alone, which rank no size. Give train a "
+        raise ValueError(Message(Option("model", name), problem, Option("size"), " of your own."))
     if not find_model(name).has_size:
         raise ValueError(_has_no_size(name))
     return make_model(name, random_state=config.seed, **config.model_options)

@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from typing import Any
 
-from fusiongaf.data import Split, hold_out, make_folds
+from fusiongaf.data import Split, hold_out
 from fusiongaf.estimators.registry import find_model, make_model
 from fusiongaf.estimators.saving import load_model
 from fusiongaf.options.checks import check_int, must_be
@@ -35,18 +35,21 @@ def run_training(
     with only_writer(config.out, is_folder=True):
         run = Run(config, model_name, command_settings, note)
         fit = partial(_fit, run, validation)
+        learnable = run.task.learnable(run.train)
         cross_validation = None
         if cv is not None:
-            folds = make_folds(run.train, cv, random_state=config.seed)
-            note(f"testing on {folds.method}. A last fit then takes all {len(run.train)} series.")
-            cross_validation = cross_validate(fit, run.train, folds, note, run.folder.folds)
+            folds = run.task.make_folds(run.train, cv, config.seed)
+            note(f"testing on {folds.method}. A last fit then takes all {len(learnable)} series.")
+            cross_validation = cross_validate(
+                run.task, fit, run.train, folds, note, run.folder.folds
+            )
 
         model: Any
         if run.folder.model.exists():
             # The earlier run stopped after its fit.
             model = load_model(run.folder.model)
         else:
-            model = fit(run.train)
+            model = fit(learnable)
             model.save(run.folder.model)
         return run.finish(model, cross_validation)
 

@@ -25,6 +25,7 @@ from tests.cli.helpers import (
     error_of,
     invoke,
     names_in,
+    parse_csv,
     read_csv,
     read_json,
     run,
@@ -175,5 +176,5 @@ def test_a_killed_run_resumes_to_the_same_model(tmp_path):
     assert "resuming" in run(*command, "--out", killed).stderr
     run(*command, "--out", unbroken)
     torch.testing.assert_close(network_weights(killed), network_weights(unbroken), rtol=0, atol=0)
-    predictions = run("predict", killed, "generated-motions").stdout
-    assert predictions == (unbroken / "predictions.csv").read_text()
+    predictions = parse_csv(run("predict", killed, "generated-motions").stdout)
+    assert predictions == [row | {"reason": ""} for row in read_csv(unbroken / "predictions.csv")]

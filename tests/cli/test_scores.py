@@ -5,11 +5,9 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
-from sklearn.pipeline import make_pipeline
 
-from fusiongaf import CascadeForestClassifier, FusionFeatures, load, load_model
+from fusiongaf import CascadeForestClassifier, load, load_model
 from fusiongaf.data import make_folds
 from tests.cli.helpers import (
     RESULT_FILES,
@@ -181,16 +179,7 @@ def test_remaining_life_is_refused_as_regression(tmp_path, command):
     reading = ("--window", 4, "--label", "rul", "--group", "unit")
     error = error_of(command, log, *reading, "--out", tmp_path / "out.png")
     assert "looks like regression" in error
-    assert "--target" in error
-
-
-def test_the_advice_for_a_numeric_target_works(tmp_path):
-    life = np.arange(400)[::-1]
-    wear = np.random.default_rng(0).normal(-life / 100, 0.01)
-    log = write_csv(tmp_path / "engine.csv", {"wear": wear, "rul": life})
-    split = load(log, window=8, target="rul").train
-    model = make_pipeline(FusionFeatures(blocks="levels"), Ridge(0.01))
-    assert model.fit(split[::2], split.y[::2]).score(split[1::2], split.y[1::2]) > 0.9
+    assert "--target rul in place of --label" in error
 
 
 @pytest.mark.parametrize(("n_classes", "n_notes"), [(50, 0), (97, 1)])

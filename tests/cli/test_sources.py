@@ -144,7 +144,8 @@ def test_a_numeric_target_is_never_taken_for_classes(tmp_path):
     rows = np.arange(40)
     log = write_csv(tmp_path / "log.csv", {"x": np.sin(rows).round(3), "rul": 40 - rows})
     flags = ("--window", 20, "--target", "rul")
-    assert "cannot learn --target" in error_of("train", log, *flags, "--out", tmp_path / "run")
+    error = error_of("train", log, *flags, "--model", "cnn", "--out", tmp_path / "run")
+    assert "--model cnn is for classification" in error
 
     run("image", log, *flags, "--size", 4, "--out", tmp_path / "pictures")
     assert names_in(tmp_path / "pictures") == {"0.png", "1.png", "index.csv"}

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 from fusiongaf.data import Split
 from fusiongaf.data.dataset import Recording, Windows
-from fusiongaf.report.intervals import accuracy_interval
+from fusiongaf.report.intervals import accuracy_interval, rmse_interval
 
 
 def whole_series(count, groups=None):
@@ -55,3 +55,17 @@ def test_a_perfect_score_on_nearly_one_window_proves_little():
     low, high = accuracy_interval(np.ones(50, bool), windows(50, 100, 1), by_group=False)
     assert low < 0.1
     assert high == 1
+
+
+@pytest.mark.parametrize("n_groups", [8, 200])
+def test_the_rmse_interval_covers_the_true_rmse(n_groups):
+    """Half of the squared error is shared within a group, so 200 series may count as few."""
+    random = np.random.default_rng(0)
+    groups = np.arange(200) % n_groups
+    split = Split(np.zeros((200, 1, 1)), groups=groups)
+    covered = []
+    for _ in range(400):
+        errors = random.normal(size=n_groups)[groups] + random.normal(size=200)
+        low, high = rmse_interval(errors, split, by_group=True)
+        covered.append(low < 2**0.5 < high)
+    assert 0.85 < np.mean(covered) < 0.99

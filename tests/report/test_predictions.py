@@ -16,8 +16,9 @@ HARMLESS = ["a=b", "-1.5e-3", "-1,5", "+7", "-inf", "-", "1+1"]
 def written(rows):
     """The lines that `write_labelled_rows` gives, if each row is a series of its own."""
     file = io.StringIO()
-    split = SimpleNamespace(to_rows=lambda values: np.array(values, object))
-    write_labelled_rows(file, rows, split, np.arange(len(rows)), reasons=np.full(len(rows), ""))
+    split = SimpleNamespace(to_rows=lambda values, anchor: np.array(values, object))
+    answers = {"predicted_label": np.arange(len(rows)), "reason": np.full(len(rows), "")}
+    write_labelled_rows(file, rows, split, answers)
     return list(csv.reader(io.StringIO(file.getvalue(), newline="")))
 
 
