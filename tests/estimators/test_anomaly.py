@@ -86,6 +86,14 @@ def test_a_fault_in_one_channel_is_found_and_named(fitted, fault, words):
     assert all(reason.startswith("e: ") and words in reason for reason in diagnosis.reasons)
 
 
+def test_a_coarse_sensor_that_sticks():
+    coarse = (1.5 * waves(70, channels=2, length=96)).round()
+    model = quick().fit(coarse[:60])
+    X = coarse[60:]
+    X[:, 1, 48:] = X[:, 1, 48:49]
+    assert all("channel_1: stuck" in reason for reason in model.diagnose(X).reasons)
+
+
 def test_series_with_no_readings_or_that_stop_early_are_anomalies(fitted):
     X = NEW[:4].astype(np.float32)
     expected = fitted.score_samples(X)

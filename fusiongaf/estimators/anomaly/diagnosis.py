@@ -18,7 +18,8 @@ _ABSURD_SCORE = -10
 _WORDS = {
     "pattern": "an unusual pattern",
     "levels": "an unusual level or amplitude",
-    "flat share": "stuck at one value for an unusual share of the time",
+    "stuck share": "stuck at one value for an unusual share of the time",
+    "flat share": "an unusual share of repeated readings",
     "mean": "an unusual level",
     "deviation": "an unusual amplitude",
     "step size": "unusually rough or smooth",
@@ -82,8 +83,8 @@ def _describe(scores: np.ndarray, threshold: float) -> str:
     by_measure = dict(zip(MEASURES, scores.tolist(), strict=False))
     if scores.min() < _ABSURD_SCORE:
         return "values far beyond the healthy ones"
-    if by_measure.get("flat share", threshold) < threshold:
-        return _WORDS["flat share"]
+    if by_measure.get("stuck share", threshold) < threshold:
+        return _WORDS["stuck share"]
     statistics = {name: by_measure[name] for name in STATISTICS if name in by_measure}
     if min(statistics.values(), default=threshold) < threshold:
         by_measure = statistics

@@ -2,19 +2,20 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from fusiongaf.features.part import Batch, Part
 
-STATISTICS = ("flat share", "mean", "deviation", "step size", "minimum", "maximum")
+STATISTICS = ("stuck share", "flat share", "mean", "deviation", "step size", "minimum", "maximum")
 
 # For each statistic, what is added to the width of its range, which a few series understate. The
 # mean and the extremes are in units of the channel's typical spread, and the sizes are logarithms.
-_LEAST_WIDTHS = (0.2, 0.5, 0.5, 0.5, 3.0, 3.0)
+_LEAST_WIDTHS = (0.1, 0.2, 0.5, 0.5, 0.5, 3.0, 3.0)
 
 # A statistic on the edge of its range has the first z-score, and gains its own slope for each width
 # that it lies outside. Healthy extremes and steps have long tails, so their slopes are low.
 _EDGE_Z_SCORE = -2.0
-_SLOPES = (6.0, 10.0, 6.0, 4.0, 4.0, 4.0)
+_SLOPES = (6.0, 6.0, 10.0, 6.0, 4.0, 4.0, 4.0)
 
 _LEAST_SIZE = 1e-4
 
@@ -34,7 +35,7 @@ class LevelStatistics(Part):
 
 
 class HealthyRange(nn.Module):
-    """Statistics (N, d, 6) to z-scores, by how far they lie outside the healthy range."""
+    """Statistics (N, d, statistics) to z-scores, by how far they lie outside the healthy range."""
 
     lowest: Tensor
     highest: Tensor
@@ -69,7 +70,19 @@ def _statistics(x: Tensor) -> Tensor:
     steps = x[:, 1:] - x[:, :-1]
     flat_share = (steps == 0).to(x.dtype).mean(dim=1)
     sizes = [_log_size(x - mean[:, None]), _log_size(steps)]
-    return torch.stack([flat_share, mean, *sizes, x.amin(dim=1), x.amax(dim=1)], dim=1)
+    return torch.stack(
+        [_stuck_share(steps), flat_share, mean, *sizes, x.amin(dim=1), x.amax(dim=1)], dim=1
+    )
+
+
+def _stuck_share(steps: Tensor) -> Tensor:
+    """The share of stretches, a third of the series long, in which the reading never changes.
+
+    A coarse sensor repeats many readings when it works, but not for so long.
+    """
+    length = max(1, steps.shape[1] // 3)
+    changes = pad((steps != 0).to(steps.dtype), (1, 0)).cumsum(dim=1)
+    return (changes[:, length:] == changes[:, :-length]).to(steps.dtype).mean(dim=1)
 
 
 def _log_size(x: Tensor) -> Tensor:
