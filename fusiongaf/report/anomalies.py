@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _CHANNEL_COLORS = ("C3", "C1", "C4", "C2", "C5", "C6", "C9", "C8")
 _MAX_NAMED_RECORDINGS = 40
+_CHARACTERS_IN_A_ROW = 100
 _MAX_LARGE_MARKERS = 500
 # The line is broken where two series lie further apart than this many times the usual step.
 _BREAK_STEPS = 5
@@ -95,7 +96,10 @@ def _odd_channel_counts(diagnosis: Diagnosis) -> dict[str, int]:
 def _recordings(split: Split) -> tuple[str, list[Any], np.ndarray]:
     """The column that tells recordings apart, their names as they come, and each series' own."""
     index = split.index
-    for column in ("group", "file", "id"):
+    columns = ["group", "file", "id"]
+    if {"group", "file"} <= set(index.columns) and index["group"].equals(index["file"]):
+        columns.remove("group")
+    for column in columns:
         if column in index.columns and 1 < index[column].n_unique() < len(split):
             values = index[column].to_list()
             numbers = {name: number for number, name in enumerate(dict.fromkeys(values))}
@@ -173,5 +177,6 @@ def _name_recordings(axes: Axes, names: list[Any], recordings: np.ndarray) -> No
     slots = (middles * _MAX_NAMED_RECORDINGS / len(recordings)).astype(int)
     named = np.unique(slots, return_index=True)[1]
     labels = figure_labels(names[at] for at in named)
-    rotation = 0 if len(labels) * max(map(len, labels)) < 100 else 90
-    axes.set_xticks(middles[named], labels, rotation=rotation, fontsize=8, parse_math=False)
+    axes.set_xticks(middles[named], labels, fontsize=8, parse_math=False)
+    if len(labels) * max(map(len, labels)) > _CHARACTERS_IN_A_ROW:
+        pyplot.setp(axes.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")

@@ -234,6 +234,14 @@ def test_the_module_gives_the_scores_in_any_batch(fitted):
     np.testing.assert_allclose(fitted.score_samples(NEW[3:4]), scores[3:4], atol=2e-3)
 
 
+def test_float32_gives_the_same_scores_on_a_coarse_sensor_with_an_offset():
+    X = 25.13 + 0.06 * (1.5 * waves(60, channels=2)).round()
+    model = small(blocks=("levels", "spectra", "convolutions")).fit(X[:40])
+    np.testing.assert_allclose(
+        model.score_samples(X.astype("f")), model.score_samples(X), atol=5e-3
+    )
+
+
 def test_units_and_offsets_change_nothing():
     expected = quick().fit(TRAIN).score_samples(NEW)
     found = quick().fit(1e-6 * TRAIN + 100).score_samples(1e-6 * NEW + 100)

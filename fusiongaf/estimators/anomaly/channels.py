@@ -22,6 +22,8 @@ _MOST_WIDTH = 1024
 # A feature that varies less than this among healthy series is not scaled up any further.
 _LEAST_DEVIATION = 3e-3
 
+_MOST_ROUNDING = 1e-3  # of a channel's typical spread
+
 
 class ChannelExtractor(FeatureExtractor):
     """Gap-free series (N, d, n) to features (N, d, width), in which no channel reads another.
@@ -44,6 +46,8 @@ class ChannelExtractor(FeatureExtractor):
         """Fit the parts on `batch`, and scale their features on a `few` of its series."""
         for name, part in self.parts.items():
             part.fit(_as_lines(batch), generator)
+            if isinstance(part, Convolutions):
+                part.biases += self._rounding_in_float32() * part.kernels[0].abs().sum()
             if name != "levels":
                 measured = part.measure(_as_lines(few)).unflatten(0, (-1, self.config.n_channels))
                 signs = 2 * torch.randint(2, (part.width,), generator=generator) - 1
@@ -64,6 +68,14 @@ class ChannelExtractor(FeatureExtractor):
 
     def standardise(self, measured: Mapping[str, Tensor]) -> Tensor:
         return torch.cat(list(measured.values()), dim=2)
+
+    def _rounding_in_float32(self) -> float:
+        """How far a scaled reading moves if it comes as float32, as it does in an exported file.
+
+        On a coarse sensor many responses equal a bias, and so small a change would decide them.
+        """
+        offsets = self.centre.abs() / self.unit
+        return min(float(offsets.max()) * torch.finfo(torch.float32).eps, _MOST_ROUNDING)
 
     def _make_part(self, name: str, config: FeatureConfig) -> Part:
         if name == "levels":

@@ -137,7 +137,7 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
         self.contamination = contamination
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """Each series' score, (N,). A typical healthy series has about 0, and an odd one less."""
+        """Each series' score, (N,). It is higher for a normal series."""
         return self.diagnose(X).scores
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from fusiongaf.estimators.anomaly.channels import ChannelExtractor
 from fusiongaf.estimators.anomaly.neighbours import References, soft_log
 from fusiongaf.estimators.anomaly.statistics import STATISTICS, HealthyRange
+from fusiongaf.features.config import PARTS
 from fusiongaf.storage import Arrays, Settings
 
 
@@ -42,7 +43,7 @@ _LEVELS = _Distance({"levels": 1}, usual_deviation=0.4, least_deviation=0.2, all
 # The usual deviation counts as much as this many series.
 _PRIOR_SERIES = 10
 
-# A series this near to a reference, in every part and channel, is that reference. Rounding grows
+# A series this near to a reference, in every channel, is that reference. Rounding grows
 # with a reference's squared norm, so this is a share of 1 more than that.
 _COPY_SQUARED_DISTANCE = 5e-5
 
@@ -113,10 +114,7 @@ class AnomalyScorer(nn.Module):
         z_scores = (self._log_distances(distances) - self.mean) / self.deviation - self.allowances
         if self.healthy_range is not None:
             z_scores = _with_range(z_scores, self.healthy_range(self._parts(features)["levels"]))
-        pairs = zip(self._references(), distances, strict=True)
-        relative = torch.cat([part / (1 + references.norms) for references, part in pairs])
-        least, nearest = relative.amax(dim=0).min(dim=1)
-        is_copy = (least < _COPY_SQUARED_DISTANCE) & self.is_unique[nearest]
+        is_copy, nearest = self._find_copies(distances)
         return -soft_log(torch.where(is_copy[:, None, None], self.held_out[nearest], z_scores))
 
     def fit(self, features: Tensor, is_related: Tensor, is_unique: Tensor) -> np.ndarray:
@@ -172,6 +170,19 @@ class AnomalyScorer(nn.Module):
         """For each part, (d, N, references), squared."""
         pairs = zip(self._references(), self._parts(features).values(), strict=True)
         return [references(values) for references, values in pairs]
+
+    def _find_copies(self, distances: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """A mask (N,) of the series that are a unique reference, and which one each would be."""
+        smooth: list[Tensor] = []
+        counted: list[Tensor] = []
+        for name, references, part in zip(
+            self.extractor.parts, self._references(), distances, strict=True
+        ):
+            kind = counted if name in PARTS["convolutions"] else smooth
+            kind.append(part / (1 + references.norms))
+        # The convolutions count comparisons, which rounding can decide.
+        least, nearest = torch.cat(smooth or counted).amax(dim=0).min(dim=1)
+        return (least < _COPY_SQUARED_DISTANCE) & self.is_unique[nearest], nearest
 
     def _log_distances(self, distances: list[Tensor]) -> Tensor:
         """(N, d + 1, kinds), to the nearest references."""
