@@ -175,8 +175,10 @@ def test_new_groups_raise_no_more_false_alarms():
 def test_overlapping_windows_raise_no_more_false_alarms(as_array):
     train = load(drifting_log(1500, seed=0), window=32, step=2).train
     new = load(drifting_log(8000, seed=1), window=32, step=16).train
-    model = quick(contamination=0.1).fit(train.X if as_array else train)
-    assert model.validation_ == ("runs of series" if as_array else "stretches of time")
+    model = quick(contamination=0.1).fit(
+        np.random.default_rng(0).permutation(train.X) if as_array else train
+    )
+    assert model.validation_ == "stretches of time"
     assert 0.03 < np.mean(model.predict(new) == -1) < 0.2
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 from fusiongaf.data import Split
+from fusiongaf.data.overlaps import recover_windows
 from fusiongaf.options.messages import Message, Option
 
 FEWEST_SERIES = 3
@@ -49,8 +50,9 @@ def distinct_sample(
 def related_series(split: Split, rows: np.ndarray) -> tuple[np.ndarray, str, int]:
     """A mask of the `rows` that are held out with each; the rule in words; the number of groups.
 
-    Rows of a plain array may be consecutive windows too, so they are treated as a sequence.
+    Neighbouring rows of a plain array often come from one recording, so they are held out together.
     """
+    split = recover_windows(split)
     ranks = rows if split.windows is None else split.windows.offsets.argsort().argsort()[rows]
     groups = np.zeros(len(rows), np.int64)
     if split.groups is not None:
