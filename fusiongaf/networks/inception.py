@@ -52,6 +52,14 @@ def _masked(x: Tensor, mask: Tensor | None) -> Tensor:
     return x if mask is None else x * mask
 
 
+class _ZeroAtEachEnd(nn.Module):
+    """Not `pad`, which ONNX Runtime 1.20 would merge into the pooling, and so lose the zeros."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        zero = x.new_zeros(*x.shape[:2], 1)
+        return torch.cat([zero, x, zero], 2)
+
+
 class _InceptionModule(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -66,7 +74,7 @@ class _InceptionModule(nn.Module):
         )
         # Padded with zeros, as a short series is, so that the batch's width changes no result.
         self.pooled = nn.Sequential(
-            nn.ConstantPad1d(1, 0),
+            _ZeroAtEachEnd(),
             nn.MaxPool1d(3, 1),
             nn.Conv1d(channels, _FILTERS, 1, bias=False),
         )
