@@ -52,7 +52,7 @@ def _contributions(model: SeriesNetwork, batch: Batch) -> Tensor:
         noisy = x + strength * stats.variance.sqrt() * draw
         gradient += _log_odds_gradient(model, noisy, batch.lengths, predicted)
     in_favour = (gradient * stats.centered).clamp(min=0)
-    lengths = series_lengths(x, batch.lengths).tolist()
+    lengths = series_lengths(x, batch.lengths).expand(len(x)).tolist()
     smoothed = [
         _spread_over_pixel(row, length, config)
         for row, length in zip(in_favour, lengths, strict=True)

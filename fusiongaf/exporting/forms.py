@@ -148,7 +148,7 @@ def _check_crops(config: ModelConfig, length: int) -> None:
 
 
 def _linear(weights: np.ndarray, bias: np.ndarray) -> nn.Linear:
-    layer = nn.Linear(*weights.shape[::-1], device="meta")
+    layer = nn.Linear(weights.shape[1], weights.shape[0], device="meta")
     layer.weight = nn.Parameter(torch.tensor(weights, dtype=torch.float32))
     layer.bias = nn.Parameter(torch.tensor(bias, dtype=torch.float32))
     return layer

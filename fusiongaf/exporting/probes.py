@@ -21,8 +21,8 @@ def probe_series(model: Any, length: int) -> np.ndarray:
     random = np.random.default_rng(0)
     shape = (_COUNT, len(model.channels_), length)
     mean_range, std_range = _training_ranges(model)
-    means = random.uniform(*mean_range, shape[:2])
-    deviations = random.uniform(*std_range, shape[:2])
+    means = random.uniform(mean_range[0], mean_range[1], shape[:2])
+    deviations = random.uniform(std_range[0], std_range[1], shape[:2])
     deviations[-1] = 0
     series = means[..., None] + deviations[..., None] * _shapes(shape, random)
     largest = np.finfo(np.float32).max

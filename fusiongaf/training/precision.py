@@ -50,9 +50,10 @@ def _ieee_precision(*operators: Any) -> Iterator[None]:
         yield
     finally:
         for operator, precision in reduced:
-            # An operator that followed its back end's setting must go on following it.
+            # An operator that followed its back end's setting must go on following it. cuDNN's has
+            # TF32 by default, and `torch.export` fails if it is left with none.
             operator.fp32_precision = "none"
-            if operator.fp32_precision != precision:
+            if operator.fp32_precision != precision or operator is _backends.cudnn.conv:
                 operator.fp32_precision = precision
 
 

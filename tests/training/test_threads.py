@@ -96,6 +96,7 @@ def test_an_operator_still_follows_the_user_s_general_setting_afterwards():
     with BACKENDS.flags(fp32_precision="tf32"), full_float32(torch.device("cuda")):
         assert BACKENDS.cuda.matmul.fp32_precision == "ieee"
     assert BACKENDS.cuda.matmul.fp32_precision == "none"
+    assert BACKENDS.cudnn.allow_tf32  # torch.export reads it, which fails if the flags disagree.
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
