@@ -24,6 +24,8 @@ def print_results(metrics: Mapping[str, Any], folder: Path, offers_folds: bool =
         _print_scores(metrics, wording)
     elif "cv" not in metrics:
         typer.echo("No labelled series were tested, so there is no score.")
+        if offers_folds:
+            typer.echo("For a score from the training series, pass --cv 5.")
     if offers_folds and len(metrics.get("held_out_groups", [])) == 1:
         typer.echo("To hold out the groups in turn, pass --cv 5.")
     typer.echo(f"Saved the model and its results in {folder}.")

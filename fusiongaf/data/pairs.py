@@ -1,6 +1,7 @@
 """A training split and its test split, which must be read alike."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,11 @@ def options_for_test(options: Options, train: Split) -> Options:
     # Rows of unequal length leave the width of a table with no header to chance.
     if options.roles or not roles.get("columns") or not (roles["named"] or options.is_log):
         return options
-    return replace(options, roles=roles)
+    # Left to the roles, the label or the target may be absent, as it often is from a test file.
+    recalled: dict[str, Any] = {
+        name: None for name in ("label", "target") if isinstance(roles.get(name), str)
+    }
+    return replace(options, roles=roles, **recalled)
 
 
 def match_splits(place: object, train: Split, test: Split) -> list[Split]:

@@ -20,7 +20,7 @@ from fusiongaf.runs.folder import MODEL_FILE
 from fusiongaf.runs.output import OpenOutput, csv_output
 from fusiongaf.runs.picture import picture_file
 from fusiongaf.runs.source import Note, Source, report_reading
-from fusiongaf.runs.tasks import TASKS, Answers, Task
+from fusiongaf.runs.tasks import TASKS, Task
 from fusiongaf.runs.tasks.base import fill_answers, take_answers
 
 SavePicture = Callable[[Figure], None]
@@ -84,7 +84,10 @@ def _label(
     report_reading([series], note)
     check = model.check_data(series)
     _check_length(series, model.lengths_, note)
-    # A source that has no rows is refused here, before the slow part.
+    # What cannot be written is refused here, before the slow part.
+    if save_picture is not None and not task.can_plot(series):
+        problem = "a classifier's plot is its confusion matrix, and the data has no labels. "
+        raise ValueError(Message(problem, "Leave out ", Option("plot"), "."))
     rows = source_rows(source.location, series) if config.per_row else None
 
     _report_unfamiliar(check, config.force, note)
@@ -108,7 +111,9 @@ def _label(
     if config.out is not None:
         note(f"wrote the labels to {config.out}.")
     if save_picture is not None:
-        save_picture(_plot(task, answers, chosen))
+        if not len(chosen):
+            raise ValueError("no series got an answer, so there is nothing to plot.")
+        save_picture(task.plot(answers, chosen))
         note(f"saved the plot in {config.plot}.")
 
 
@@ -117,15 +122,6 @@ def _find_task(model: Any, path: Path) -> Task:
     if entry is None or entry is FEATURES:
         raise ValueError(f"{path} holds a {type(model).__name__}, which predicts nothing.")
     return TASKS[entry.task].for_model(model)
-
-
-def _plot(task: Task, answers: Answers, series: Split) -> Figure:
-    if not len(series):
-        raise ValueError("no series got an answer, so there is nothing to plot.")
-    figure = task.plot(answers, series)
-    if figure is None:
-        raise ValueError("a classifier's plot is its confusion matrix, and the data has no labels.")
-    return figure
 
 
 def _report_unfamiliar(check: DataCheck, force: bool, note: Note) -> None:

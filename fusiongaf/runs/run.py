@@ -215,8 +215,8 @@ class Run:
             partial.open("w", newline="", encoding="utf-8") as file,
         ):
             write_predictions(file, test.series, test.positions, columns)
-        figure = self.task.plot(answers, test.series)
-        if figure is not None:
+        if self.task.can_plot(test.series):
+            figure = self.task.plot(answers, test.series)
             self.folder.save_figure(PLOT_FILES[self.task.name], figure)
 
 

@@ -127,6 +127,14 @@ def test_new_data_needs_no_target_and_each_row_gets_its_own_prediction(life_run,
     assert (tmp_path / "life.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_test_file_with_no_target_is_predicted_and_folds_give_the_score(tmp_path):
+    write_csv(tmp_path / "test.csv", without(engine_columns(seed=1), "rul"))
+    log = write_csv(tmp_path / "train.csv", engine_columns())
+    assert "pass --cv 5" in run("train", log, *LIFE, "--out", tmp_path / "run").stdout
+    assert "target" not in read_csv(tmp_path / "run/predictions.csv")[0]
+    assert "RMSE" in run("train", log, *LIFE, "--cv", 2, "--out", tmp_path / "folds").stdout
+
+
 def test_a_regressor_gives_no_number_for_a_dead_sensor(life_run, tmp_path):
     columns = engine_columns(seed=1)
     columns["wear"][:80] = 1000
@@ -294,3 +302,11 @@ def test_predict_refuses_what_it_cannot_use_or_write(life_run, engines, tmp_path
     assert "the same file" in error_of(*command, "--out", picture)
     picture.write_text("mine")
     assert "name another --plot" in error_of(*command)
+
+
+def test_a_classifiers_plot_needs_labels(motion_run, tmp_path):
+    command = ("predict", motion_run.folder, motion_run.folder.with_name("log.csv"))
+    plot = ("--plot", tmp_path / "confusion.png")
+    assert "Leave out --plot" in error_of(*command, *plot, "--no-label")
+    run(*command, *plot)
+    assert names_in(tmp_path) == {"confusion.png"}

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fusiongaf.data import Prepared, Split
-from fusiongaf.estimators.base import SeriesRegressor
+from fusiongaf.estimators.base import RunSummary, SeriesRegressor
 from fusiongaf.estimators.features import FeatureModel
 from fusiongaf.estimators.ridge.model import RidgeModel
 from fusiongaf.features.config import BLOCKS
@@ -64,6 +64,16 @@ class FusionRidgeRegressor(SeriesRegressor, RidgeModel):
     def output_layer(self) -> nn.Module:
         """A torch module from the features of `extractor_` to the predictions, of shape (N,)."""
         return _ClippedLinear(self.coef_, self.intercept_, self.target_range_)
+
+    def run_summary(self) -> RunSummary:
+        summary = super().run_summary()
+        if self.validation_rmse_ is not None:
+            summary.metrics["validation_rmse"] = self.validation_rmse_
+            summary.notes.append(
+                f"the weights were chosen on training series held out as {self.validation_}, "
+                f"where the RMSE was {self.validation_rmse_:.4g}."
+            )
+        return summary
 
     def _fit(self, split: Split, targets: np.ndarray) -> None:
         centre = targets.mean()

@@ -83,8 +83,10 @@ class Task(ABC):
         """Notes on the answers for new data."""
 
     @abstractmethod
-    def plot(self, answers: Answers, series: Split) -> Figure | None:
-        """None if the series lack the labels for it."""
+    def plot(self, answers: Answers, series: Split) -> Figure: ...
+
+    def can_plot(self, series: Split) -> bool:
+        return True
 
     def is_learnable(self, series: Split) -> np.ndarray:
         """A mask of the series that a model may learn from. The others are only ever tested."""

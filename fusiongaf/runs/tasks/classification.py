@@ -101,11 +101,13 @@ class Classification(Task):
         matches = self._labels(answers) == series.y.astype(object)
         return [f"{matches.sum()} of {len(matches)} labels match the data's own."]
 
-    def plot(self, answers: Answers, series: Split) -> Figure | None:
-        if series.y is None:
-            return None
+    def plot(self, answers: Answers, series: Split) -> Figure:
+        assert series.y is not None
         scores = score_predictions(series.y, self.classes, answers["probabilities"])
         return plot_confusion(scores["confusion"], [row["label"] for row in scores["classes"]])
+
+    def can_plot(self, series: Split) -> bool:
+        return series.y is not None
 
     def _labels(self, answers: Answers) -> np.ndarray:
         """Each series' most probable label, as objects. A series with no answer has None."""
