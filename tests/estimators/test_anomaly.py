@@ -230,6 +230,14 @@ def test_a_training_series_gets_its_held_out_score(fitted):
     assert quick().fit_predict(spoiled)[7] == -1
 
 
+def test_faults_among_the_training_series_are_reported():
+    X = TRAIN.copy()
+    X[[10, 30], [0, 1]] += 100
+    with pytest.warns(UserWarning, match="2 of 40 healthy series are very unlike"):
+        model = quick().fit(X)
+    assert set(model.score_samples(X).argsort()[:2]) == {10, 30}
+
+
 def test_the_module_gives_the_scores_in_any_batch(fitted):
     scores = fitted.score_samples(NEW)
     np.testing.assert_allclose(fitted.scorer_(torch.tensor(NEW).float()), scores, atol=2e-3)

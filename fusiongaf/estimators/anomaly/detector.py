@@ -1,5 +1,6 @@
 """The anomaly detector, as a scikit-learn outlier detector."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
@@ -50,6 +51,9 @@ _FEW_CHANNELS = 24
 _SHORT_SHARE = 0.75
 
 _FEW_GROUPS = 5
+
+# A z-score of about 30. Thresholds from healthy data mostly lie between -0.5 and -2.
+_LENIENT_THRESHOLD = -3.5
 
 
 class FusionAnomalyDetector(OutlierMixin, FeatureModel):
@@ -217,6 +221,15 @@ class FusionAnomalyDetector(OutlierMixin, FeatureModel):
                 torch.tensor(is_unique, device=device),
             )
         self.offset_ = conformal_threshold(self.held_out_scores_, contamination)
+        if self.offset_ < _LENIENT_THRESHOLD:
+            far = np.count_nonzero(self.held_out_scores_ < _LENIENT_THRESHOLD)
+            message = Message(
+                f"{far} of {len(rows)} healthy series are very unlike the others, so the threshold "
+                "is low and will miss faults. Score the training series to find them, and leave "
+                "out any that are not healthy.",
+                kind="lenient-threshold",
+            )
+            warnings.warn(message, stacklevel=4)
         self.extractor_ = extractor
         self.scorer_ = scorer
 
