@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from fusiongaf.data.coded import Coded
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:
@@ -20,6 +22,7 @@ class Origin:
         time_type: The Polars type of the times, if they are not plain numbers.
         files: The paths of the source's tables, in order.
         text_options: The options of `load` with which those tables were opened.
+        step_labels: For a log with labels, the label at each step. A series has only the commonest.
     """
 
     firsts: np.ndarray
@@ -30,6 +33,7 @@ class Origin:
     time_type: Any = None
     files: tuple[str, ...] = ()
     text_options: dict[str, Any] = field(default_factory=dict)
+    step_labels: Coded | None = None
 
     @classmethod
     def one_row_each(cls, count: int) -> Self:
@@ -39,6 +43,13 @@ class Origin:
     def __getitem__(self, index: Any) -> Self:
         facts = {name: values[index] for name, values in self.facts.items()}
         return replace(self, firsts=self.firsts[index], stops=self.stops[index], facts=facts)
+
+    def holds_label(self, is_wanted: np.ndarray) -> np.ndarray:
+        """Which series have a wanted label at any step. The mask is over `step_labels.values`."""
+        assert self.step_labels is not None
+        # The last item serves the steps that have no label.
+        steps = np.flatnonzero(np.append(is_wanted, False)[self.step_labels.codes])
+        return np.searchsorted(steps, self.firsts) < np.searchsorted(steps, self.stops)
 
     def series_of_rows(self, by_end: bool = False) -> np.ndarray:
         """For each row, the series that covers it or −1.

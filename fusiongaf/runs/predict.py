@@ -65,7 +65,7 @@ def run_prediction(config: PredictConfig, note: Note) -> None:
             )
         picture = picture_file(config.plot, "predict", "plot")
     output = csv_output(
-        config.out, config.source, config.overwrite, "the labels", [config.model_file]
+        config.out, config.source, config.overwrite, "the predictions", [config.model_file]
     )
     with output as open_output, picture as save_picture:
         _label(config, note, open_output, save_picture)
@@ -109,7 +109,7 @@ def _label(
     for text in task.summarize(answers, chosen) if len(chosen) else ():
         note(text)
     if config.out is not None:
-        note(f"wrote the labels to {config.out}.")
+        note(f"wrote the predictions to {config.out}.")
     if save_picture is not None:
         if not len(chosen):
             raise ValueError("no series got an answer, so there is nothing to plot.")

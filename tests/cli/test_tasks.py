@@ -260,6 +260,17 @@ def test_healthy_data_needs_no_flag_and_gives_a_false_alarm_rate(has_label, tmp_
     assert load_model(tmp_path / "run/model.safetensors").contamination == 0.2
 
 
+def test_a_fault_too_brief_to_label_a_window_is_not_learned(tmp_path):
+    is_spike = np.arange(1440) % 160 == 5
+    columns = pump_columns() | {
+        "flow": np.sin(np.arange(1440)) + 50 * is_spike,
+        "label": is_spike * 1,
+    }
+    command = ("train", write_csv(tmp_path / "log.csv", columns), *DETECTOR, "--out", tmp_path)
+    assert "2 labels (0, 1)" in error_of(*command)
+    assert "on 9 other series. The AUC is 1.0000" in run(*command, "--normal", 0).stdout
+
+
 def test_a_detectors_folds_test_every_series_and_resume(pumps, tmp_path):
     command = ("train", pumps, *DETECTOR, "--normal", "ok", "--cv", 2)
     run(*command, "--out", tmp_path / "whole")

@@ -117,6 +117,7 @@ def _make_split(
         positions=log.positions,
         facts=facts,
         time_type=time_type,
+        step_labels=log.labels,
     )
     return Split(series, y, groups, list(log.channels), notes=tuple(notes), origin=origin)
 

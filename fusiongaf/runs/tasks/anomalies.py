@@ -43,7 +43,9 @@ class AnomalyDetection(Task):
                     Message(Option("normal", bare=True), problem, Option("label"), ".")
                 )
             return cls()
-        labels = _label_texts(encode_labels(series.y)[0]).tolist()
+        step_labels = series.origin and series.origin.step_labels
+        classes = encode_labels(series.y)[0] if step_labels is None else step_labels.values
+        labels = _label_texts(classes).tolist()
         known = listed(labels, _MAX_LISTED)
         if not normal and len(labels) > 1:
             raise ValueError(
@@ -51,10 +53,8 @@ class AnomalyDetection(Task):
                     f"the data has {len(labels)} labels ({known}), and a detector takes all that "
                     "it learns as healthy. Name the healthy ones with ",
                     Option("normal"),
-                    ". If every series is healthy, pass ",
-                    Option("normal", labels)
-                    if len(labels) <= _MAX_LISTED
-                    else Option("label", False),
+                    ". If all the data is healthy, pass ",
+                    Option("label", False),
                     ".",
                 )
             )
@@ -62,12 +62,19 @@ class AnomalyDetection(Task):
             if label not in labels:
                 problem = f" names {label!r}, which no series has. The labels are {known}."
                 raise ValueError(Message(Option("normal", bare=True), problem))
-        return cls(tuple(normal or labels))
+        task = cls(tuple(normal or labels))
+        if not task.is_learnable(series).any():
+            raise ValueError("no series is healthy from start to end, so none can be learned.")
+        return task
 
     def is_learnable(self, series: Split) -> np.ndarray:
+        """A window with any row of another label is not normal, though most of its rows may be."""
         if series.y is None or not self.normal:
             return super().is_learnable(series)
-        return np.isin(_label_texts(series.y), self.normal)
+        origin = series.origin
+        if origin is None or origin.step_labels is None:
+            return np.isin(_label_texts(series.y), self.normal)
+        return ~origin.holds_label(~np.isin(_label_texts(origin.step_labels.values), self.normal))
 
     def stratified(self, series: Split) -> Split:
         """Several normal labels are most often modes of operation, and each must be learned."""
