@@ -43,7 +43,7 @@ class AnomalyDetection(Task):
                     Message(Option("normal", bare=True), problem, Option("label"), ".")
                 )
             return cls()
-        step_labels = series.origin and series.origin.step_labels
+        step_labels = None if series.origin is None else series.origin.step_labels
         classes = encode_labels(series.y)[0] if step_labels is None else step_labels.values
         labels = _label_texts(classes).tolist()
         known = listed(labels, _MAX_LISTED)
