@@ -17,6 +17,7 @@ from types import ModuleType
 from benchmarks.common import pages
 
 SUBJECTS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/tables.py"))
+_FIRST_SUBJECTS = ("transforms", "rqa", "ridge", "regression", "anomaly")
 
 
 def _tables_module(subject: str) -> ModuleType:
@@ -24,11 +25,11 @@ def _tables_module(subject: str) -> ModuleType:
 
 
 def _headline_order(subject: str) -> int:
-    return {"transforms": 0, "ridge": 1}.get(subject, 2)
+    return _FIRST_SUBJECTS.index(subject) if subject in _FIRST_SUBJECTS else len(_FIRST_SUBJECTS)
 
 
 def headlines() -> str:
-    """The README's figures, from every subject. The transforms and the default model lead."""
+    """The README's figures, from every subject."""
     sentences = []
     for subject in sorted(SUBJECTS, key=_headline_order):
         module = _tables_module(subject)

@@ -11,15 +11,16 @@ TESTS = (
     "-m pytest -m 'gpu or uses_gpu' -v --tb=short --continue-on-collection-errors "
     "-n auto --maxprocesses 8 --dist worksteal"
 )
-TRANSFORMS = "-m benchmarks.transform_speed --seconds 85 --out {out}/transform_speed.json"
+TRANSFORMS = "-m benchmarks.transform_speed --seconds 75 --out {out}/transform_speed.json"
 TRAINING = "-m benchmarks.training.speed steps --steps 100 --out {out}/training.json --networks"
 
 BUILD = Step("build", 50, "setup.py build_ext --inplace")
 STEPS = [
     Step("tests", 125, TESTS, environment={"OMP_NUM_THREADS": "2"}),
-    Step("transforms", 115, TRANSFORMS),
-    Step("tiles", 85, "-m benchmarks.gpu.tiles --out {out}/tiles.json"),
+    Step("transforms", 105, TRANSFORMS),
+    Step("tiles", 70, "-m benchmarks.gpu.tiles --out {out}/tiles.json"),
     Step("ridge", 40, "-m benchmarks.ridge.speed --device cuda --out {out}/ridge.json"),
+    Step("rqa", 25, "-m benchmarks.rqa.speed --device cuda --out {out}/rqa.json"),
     Step("cnn", 25, f"{TRAINING} cnn"),
     Step("cnn-mha", 30, f"{TRAINING} cnn-mha"),
     Step("inception-time", 25, f"{TRAINING} inception-time"),

@@ -23,7 +23,17 @@ from benchmarks.common.pages import RESULTS
 from benchmarks.sweep.timing import SCALES, TINY, measure, ranked
 from fusiongaf.storage import write_json
 
-PARTS = ("transforms", "networks", "ridge", "forests", "files")
+PARTS = (
+    "transforms",
+    "embedding",
+    "networks",
+    "ridge",
+    "regression",
+    "anomaly",
+    "forests",
+    "export",
+    "files",
+)
 """Modules of this package. Each defines PACKAGES, DEVICE and `cases(scale, folder)`."""
 
 

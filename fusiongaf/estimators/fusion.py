@@ -16,13 +16,14 @@ from fusiongaf.data.validation import class_weights
 from fusiongaf.estimators.base import RunSummary, SeriesClassifier
 from fusiongaf.estimators.explanation import saliency
 from fusiongaf.estimators.inputs import as_labelled, as_new_split, as_seed, prepared_chunks
+from fusiongaf.estimators.unfamiliar import without_long_gaps
 from fusiongaf.estimators.view_selection import ViewSelector
 from fusiongaf.options.checks import check_choice, check_int
 from fusiongaf.options.imaging import DEFAULTS, Norm, Resize, Strategy, Threshold
 from fusiongaf.options.messages import Message, Option
 from fusiongaf.storage import Arrays, PathLike, Settings, strip_prefix
 from fusiongaf.training.batches import SeriesSet
-from fusiongaf.training.checkpoint import TrainConfig, read_checkpoint
+from fusiongaf.training.checkpoint import Checkpoint, TrainConfig, read_checkpoint
 from fusiongaf.training.config import ModelConfig, resolve_config
 from fusiongaf.training.devices import find_device
 from fusiongaf.training.inference import predict_log_proba
@@ -171,14 +172,23 @@ class FusionClassifier(SeriesClassifier):
             FloatingPointError: The loss is not finite.
             OSError: The pretrained weights cannot be loaded.
         """
-        return self._fit_checked(as_labelled(X, y), validation=validation, checkpoint=checkpoint)
+        split = as_labelled(X, y)
+        path = None if checkpoint is None else Path(checkpoint).expanduser()
+        unfinished = read_checkpoint(path) if path and path.exists() else None
+        if not (unfinished and unfinished.keeps_long_gaps):
+            split = without_long_gaps(split)
+        return self._fit_checked(split, validation=validation, path=path, unfinished=unfinished)
+
+    def _select_training_series(self, split: Split) -> Split:
+        return split  # `fit` has chosen them, since that depends on the checkpoint.
 
     def _fit(
         self,
         split: Split,
         codes: np.ndarray,
         validation: Any = None,
-        checkpoint: PathLike | None = None,
+        path: Path | None = None,
+        unfinished: Checkpoint | None = None,
     ) -> None:
         device = find_device(self.device)
         graphed = self.cuda_graph and device.type == "cuda"
@@ -193,8 +203,6 @@ class FusionClassifier(SeriesClassifier):
         config = make_config()
         train_config = self._make_train_config(codes)
         validation_set = None if validation is None else self._make_validation_set(validation)
-        path = None if checkpoint is None else Path(checkpoint).expanduser()
-        unfinished = read_checkpoint(path) if path and path.exists() else None
 
         view_scores: list[dict[str, Any]] = []
         if unfinished and unfinished.view_scores:

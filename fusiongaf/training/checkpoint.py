@@ -45,6 +45,7 @@ class Checkpoint:
         scores: The validation loss and accuracy at each epoch.
         view_scores: The trials that chose the view, so that a resumed run need not repeat them.
         bfloat16: Whether the run may train in bfloat16.
+        keeps_long_gaps: A run that began in format 1 also trains on series with a long gap.
         format_1_config: For a file of format 1, the text by which its digest knows its config.
     """
 
@@ -58,6 +59,7 @@ class Checkpoint:
     scores: Tensor
     view_scores: list[dict[str, Any]]
     bfloat16: bool
+    keeps_long_gaps: bool
     format_1_config: str | None = None
 
     def write(self, path: Path) -> None:
@@ -75,6 +77,7 @@ class Checkpoint:
                 "scores": self.scores,
                 "view_scores": self.view_scores,
                 "bfloat16": self.bfloat16,
+                "keeps_long_gaps": self.keeps_long_gaps,
             },
         }
         # Given a file, torch reports a full disk as an obscure RuntimeError.
@@ -150,6 +153,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         scores=run["scores"],
         view_scores=run["view_scores"],
         bfloat16=bfloat16,
+        keeps_long_gaps=run.get("keeps_long_gaps", version == 1),
         format_1_config=format_1_config,
     )
 

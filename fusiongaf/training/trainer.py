@@ -65,6 +65,7 @@ class Trainer:
         self.device = device
         self.checkpoint_path = checkpoint_path
         self.view_scores = list(view_scores)
+        self.keeps_long_gaps = resume_from is not None and resume_from.keeps_long_gaps
 
         self.batch_size = min(train_config.batch_size, len(train))
         self.steps_per_epoch = math.ceil(len(train) / self.batch_size)
@@ -226,6 +227,7 @@ class Trainer:
             scores=self.scores,
             view_scores=self.view_scores,
             bfloat16=self.use_bfloat16,
+            keeps_long_gaps=self.keeps_long_gaps,
         )
         checkpoint.write(path)
 

@@ -303,3 +303,14 @@ def test_the_file_stops_growing(monkeypatch, tmp_path):
 def test_refusals(options, X, words):
     with pytest.raises(ValueError, match=words):
         quick(**options).fit(X)
+
+
+@pytest.mark.gpu
+def test_a_gpu_fit_scores_as_on_the_cpu(tmp_path):
+    model = small(device="cuda").fit(TRAIN)
+    new = waves(10, seed=1)
+    new[0, 2] += 5
+    assert model.predict(new)[0] == -1
+    model.save(tmp_path / "model")
+    on_cpu = load_model(tmp_path / "model").set_params(device="cpu")
+    np.testing.assert_allclose(model.score_samples(new), on_cpu.score_samples(new), atol=0.05)

@@ -16,6 +16,7 @@ import pytorch_lightning as pl
 import torch
 
 from fusiongaf import FusionClassifier, FusionDataModule, FusionModule, Split, load, load_model
+from fusiongaf.estimators.unfamiliar import gaps
 from tests.training.helpers import interrupted_after, small_classifier
 
 FORMAT_1_CASES = ["weak-warp", "levels", "envelope", "crops", "long", "paper", "windows"]
@@ -72,6 +73,24 @@ def test_a_checkpoint_ends_as_its_unbroken_run_did(stored, case, tmp_path):
     unbroken = load_model(stored.folder / f"{case}.safetensors")
     assert model.setup_ == unbroken.setup_
     assert model.view_scores_ == unbroken.view_scores_
+
+
+def test_a_run_of_format_1_keeps_its_series_with_long_gaps(stored, tmp_path, monkeypatch):
+    """A new fit leaves such series out, but these weights were trained on them."""
+
+    def first_series_has_a_gap(split, spacing):
+        return np.arange(len(split))[:, None] == 0
+
+    monkeypatch.setattr(gaps, "find_long_gaps", first_series_has_a_gap)
+    path = shutil.copy(stored.folder / "paper.ckpt", tmp_path)
+    X = stored.series("paper")
+    model = FusionClassifier(**stored.options["paper"])
+    with interrupted_after(5):
+        model.fit(X, stored.y, checkpoint=path)
+    model.fit(X, stored.y, checkpoint=path)
+    stored.assert_same_probabilities("paper", model.predict_proba(X), atol=1e-3)
+    with pytest.warns(UserWarning, match="are left out"):
+        model.fit(X, stored.y)
 
 
 @pytest.mark.parametrize(
