@@ -1,6 +1,7 @@
 """Seeds, real data, and the markers that select tests for a GPU."""
 
 import os
+import signal
 from pathlib import Path
 
 import hypothesis
@@ -23,6 +24,8 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and the tests that send it would wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "gpu: needs a CUDA GPU, and is skipped without one")
     config.addinivalue_line("markers", "uses_gpu: runs anywhere, and on the GPU if there is one")
 

@@ -244,13 +244,9 @@ def test_ctrl_c_stops_a_long_series(native, monkeypatch, threshold, threads):
     monkeypatch.setattr(native, "_threads", lambda: threads)
     x = torch.randn(3_000_000)  # It would take minutes.
     timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.monotonic()
-    try:
-        timer.start()
-        with pytest.raises(KeyboardInterrupt):
-            rqa(x, threshold=threshold)
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        rqa(x, threshold=threshold)
     assert time.monotonic() - start < 60
     assert rqa(x[:100])["longest_vertical"] >= 1
