@@ -80,16 +80,17 @@ def classifier_cases(
     scale: int, kind: str, X: np.ndarray, y: np.ndarray, **options: Any
 ) -> Iterator[Case]:
     n_series, n_channels, _ = X.shape
+    split = fusiongaf.Split(X, y)  # A bare array of many short channels would look time-first.
     model = classifier(n_series, **options)
     yield Case(
         name=f"FusionClassifier.fit, {kind}",
         shape=str(X.shape),
-        ours=partial(model.fit, X, y),
+        ours=partial(model.fit, split),
         floor=bare_network("fit", n_channels, n_series, n_passes=model.epochs),
     )
 
     fitted = classifier(n_series, **options).set_params(epochs=1)
-    fitted.fit(X[:BATCH_SIZE], y[:BATCH_SIZE])
+    fitted.fit(split[:BATCH_SIZE])
     votes = fitted.setup_.votes
     yield Case(
         name=f"FusionClassifier.predict, {kind}",

@@ -14,6 +14,7 @@ from fusiongaf.features.config import FeatureConfig
 from fusiongaf.options.checks import must_be
 from fusiongaf.options.messages import Message, Option
 from fusiongaf.training.devices import supports_bfloat16
+from fusiongaf.training.randomness import drawing_from
 
 # The three stages before the last, which in most networks have strides of 4, 8 and 16.
 _STAGES = (-4, -3, -2)
@@ -51,13 +52,12 @@ class FrozenBackbone(nn.Module):
 
     @classmethod
     def create(cls, config: FeatureConfig, pretrained: bool | str) -> Self:
-        """With published weights, those in a file, or random ones."""
+        """With published weights, those in a file, or random ones that are always the same."""
         planes = len(config.imaging.fields)
-        if pretrained is True:
-            network, is_folded = _published_network(config.backbone, planes)
-            return cls(config, copy.deepcopy(network), is_folded)
-        network, is_folded = _frozen_network(config.backbone, planes, pretrained)
-        return cls(config, network, is_folded)
+        if isinstance(pretrained, str):  # The file may have changed since the last fit.
+            return cls(config, *_frozen_network(config.backbone, planes, pretrained))
+        network, is_folded = _kept_network(config.backbone, planes, pretrained)
+        return cls(config, copy.deepcopy(network), is_folded)
 
     @classmethod
     def empty(cls, config: FeatureConfig, is_folded: bool) -> Self:
@@ -109,14 +109,15 @@ class _Pooling(nn.Module):
 
 
 @functools.lru_cache(maxsize=1)
-def _published_network(name: str, planes: int) -> tuple[nn.Module, bool]:
+def _kept_network(name: str, planes: int, pretrained: bool) -> tuple[nn.Module, bool]:
     """Kept, since building it takes longer than fitting a small set."""
-    return _frozen_network(name, planes, pretrained=True)
+    return _frozen_network(name, planes, pretrained)
 
 
 def _frozen_network(name: str, planes: int, pretrained: bool | str) -> tuple[nn.Module, bool]:
     """The network, and whether its batch norm is folded."""
-    network = _middle_stages(name, planes, pretrained)
+    with drawing_from(torch.Generator().manual_seed(0)):
+        network = _middle_stages(name, planes, pretrained)
     folded = _fold_batch_norm(copy.deepcopy(network))
     is_folded = _agree(network, folded, planes)
     # Weights that bfloat16 holds exactly cut the gap between the two precisions to a third.

@@ -27,7 +27,7 @@ from fusiongaf.data import motions
 from fusiongaf.estimators import ensemble
 from fusiongaf.estimators.registry import make_model
 from fusiongaf.estimators.stacking import mixture_weights
-from fusiongaf.features.backbone import _published_network
+from fusiongaf.features.backbone import _kept_network
 from fusiongaf.training.config import ModelConfig
 
 TRAIN = motions(32, 24)
@@ -110,7 +110,7 @@ def test_gaps_are_reported_once():
 
 @pytest.mark.uses_gpu
 def test_the_default_members_learn_with_no_download():
-    _published_network.cache_clear()
+    _kept_network.cache_clear()
     with (
         mock.patch.object(ModelConfig, "default_epochs", return_value=20),
         mock.patch("timm.create_model", side_effect=ConnectionError),
