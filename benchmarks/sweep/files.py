@@ -65,7 +65,7 @@ def array_file_cases(scale: int, folder: Path) -> Iterator[Case]:
         yield Case(
             name=f"load, .npz, {kind}",
             shape=str(X.shape),
-            ours=partial(fusiongaf.load, npz),
+            ours=partial(fusiongaf.load, npz, time_axis=2),
             floor=partial(read_npz, npz),
         )
         if X.shape[1] == 1:

@@ -39,7 +39,7 @@ def fit_and_predict(model: Any, kind: str, X: np.ndarray, y: np.ndarray) -> Iter
     yield Case(
         name=f"{name}.fit, {kind}",
         shape=str(X.shape),
-        ours=partial(model.fit, X, y),
+        ours=partial(model.fit, fusiongaf.Split(X, y)),
         peer=None if peer is None else partial(peer.fit, peer_X, y),
     )
     if not hasattr(model, "classes_"):  # `--only` left the fit out.

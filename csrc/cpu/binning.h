@@ -43,7 +43,8 @@ class OrderStatistics {
                             const std::vector<Index>& ascending_ranks) {
     bucket_count = minimum(series.length, MAX_BUCKETS);
     counts.assign(bucket_count, 0);
-    for_each_sample(series, scaling, [&](int bucket, double) { ++counts[bucket]; });
+    Index* const sizes = counts.data();
+    for_each_sample(series, scaling, [=](int bucket, double) { ++sizes[bucket]; });
 
     next_places.assign(bucket_count, SKIPPED);
     wanted.clear();
@@ -61,9 +62,10 @@ class OrderStatistics {
     }
 
     double* values = sorted.data();
-    for_each_sample(series, scaling, [&](int bucket, double value) {
-      if (next_places[bucket] != SKIPPED) {
-        values[next_places[bucket]++] = value;
+    Index* const places = next_places.data();
+    for_each_sample(series, scaling, [=](int bucket, double value) {
+      if (places[bucket] != SKIPPED) {
+        values[places[bucket]++] = value;
       }
     });
     for (const Index bucket : wanted) {
@@ -89,6 +91,7 @@ class OrderStatistics {
       for (int t = 0; t < count; ++t) {
         buckets[t] = int((values[t] * scale - scaled_low) * buckets_per_unit);
       }
+#pragma GCC unroll 4
       for (int t = 0; t < count; ++t) {
         visit(buckets[t], values[t]);
       }
@@ -175,12 +178,17 @@ inline void digitize(const std::vector<double>& edges, const double* values, int
     }
     return;
   }
-  for (int t = 0; t < count; t += LANES<double>) {
-    const Doubles next = load(values + t);
-    Vector<Index> below = {};
+  // Several vectors share each pass over the edges. A block has room for the last of them.
+  constexpr int VECTORS = 4;
+  for (int t = 0; t < count; t += VECTORS * LANES<double>) {
+    Vector<Index> below[VECTORS] = {};
     for (const double edge : edges) {
-      below = edge < next ? below + 1 : below;
+      for (int k = 0; k < VECTORS; ++k) {
+        below[k] = edge < load(values + t + k * LANES<double>) ? below[k] + 1 : below[k];
+      }
     }
-    store_as(bins + t, below);
+    for (int k = 0; k < VECTORS; ++k) {
+      store_as(bins + t + k * LANES<double>, below[k]);
+    }
   }
 }

@@ -105,23 +105,29 @@ class MarkovField {
     // Copies, since the compiler cannot tell that the counts leave these members alone.
     const Index bins = this->bins;
     const Index stride = this->stride;
+    Index* const transitions = transition_counts.data();
     Index window = 0;
-    Index window_end = window_ends[0];
-    Index previous = -1;
+    Index previous = 0;
     for_each_block(series, scaling, [&](Index start, int count, const double* values) {
       alignas(VECTOR_BYTES) Index codes[BLOCK_LENGTH];
       digitize(edges, values, count, codes);
-      for (int t = 0; t < count; ++t) {
-        if (start + t == window_end) {
-          window_end = window_ends[++window];
+      if (start == 0) {
+        --transitions[codes[0]];  // The first sample follows none, but the loop will count it.
+      }
+      for (Index t = 0; t < count;) {
+        if (start + t == window_ends[window]) {
+          ++window;
           const bool shares_sample = window_begins[window] < start + t;
           window_counts[previous * stride + window] += shares_sample;
         }
-        ++window_counts[codes[t] * stride + window];
-        if (previous >= 0) {
-          ++transition_counts[previous * bins + codes[t]];
+        Index* const in_window = window_counts.data() + window;
+        const Index end = minimum<Index>(count, window_ends[window] - start);
+        for (; t < end; ++t) {
+          const Index code = codes[t];
+          ++in_window[code * stride];
+          ++transitions[previous * bins + code];
+          previous = code;
         }
-        previous = codes[t];
       }
     });
   }
