@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).parents[2]
-SECONDS_PER_TURN = 0.01
+SECONDS_PER_TURN = 0.05  # long enough to win the cache back from the other processes
 # An OpenMP thread spins for a while after its work, and would slow the next process.
 SECONDS_BETWEEN_TURNS = 0.005
 

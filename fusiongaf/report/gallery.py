@@ -25,6 +25,7 @@ _SERIES_PANEL_WIDTH = 1.6  # in picture panels
 _ROW_INCHES = 1.7
 _TITLE_INCHES = 0.5
 _COLOR_BAR_INCHES = 0.7
+_OUTLINE_STRETCHES = 4000  # several for each pixel of a panel
 _MAX_ROWS = 64
 _RGB = ("#f00", "#0f0", "#00f")
 
@@ -62,7 +63,7 @@ def plot_fields(
     figure = _make_figure(len(names), "channels", widths)
     grid = figure.subplots(len(names), len(widths), width_ratios=widths, squeeze=False)
     for channel, row in enumerate(grid):
-        row[0].plot(drawing.series[0, channel], color="black", linewidth=1)
+        row[0].plot(*_outline(drawing.series[0, channel]), color="black", linewidth=1)
         row[0].set_ylabel(names[channel], parse_math=False)
         picture = drawing.pictures[0, channel]
         for index in range(len(config.fields)):
@@ -113,7 +114,7 @@ def plot_gallery(
         drawing = _make_drawing(_take(X, chosen), config, options)
         n_channels = drawing.series.shape[1]
         check_int("channel", channel, minimum=-n_channels, maximum=n_channels - 1)
-        grid[code, 0].plot(drawing.series[:, channel].T, linewidth=0.8)
+        grid[code, 0].plot(*_outline(drawing.series[:, channel].T), linewidth=0.8)
         grid[code, 0].set_ylabel(label, parse_math=False)
         _show_examples(grid[code, 1:].reshape(per_class, -1), drawing, channel, config)
 
@@ -175,6 +176,19 @@ def _make_figure(n_rows: int, rows_are: str, widths: list[float]) -> Figure:
         )
     height = _ROW_INCHES * n_rows + _TITLE_INCHES + _COLOR_BAR_INCHES
     return pyplot.figure(figsize=(_PANEL_INCHES * sum(widths), height), layout="constrained")
+
+
+def _outline(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The steps and values to draw, with time first. A long series keeps each stretch's extremes.
+
+    They cover the same pixels as all its samples would.
+    """
+    length = len(series)
+    if length <= 2 * _OUTLINE_STRETCHES:
+        return np.arange(length), series
+    starts = np.arange(_OUTLINE_STRETCHES) * length // _OUTLINE_STRETCHES
+    extremes = np.stack([np.fmin.reduceat(series, starts), np.fmax.reduceat(series, starts)], 1)
+    return starts.repeat(2), extremes.reshape(-1, *series.shape[1:])
 
 
 def _column_widths(n_pictures: int) -> list[float]:

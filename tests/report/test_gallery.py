@@ -64,3 +64,13 @@ def test_two_fields_get_a_grey_panel_each_and_labels_stay_text():
 def test_raw_distances_are_refused():
     with pytest.raises(ValueError, match="no fixed scale"):
         plot_fields(np.arange(20.0), normalize=False)
+
+
+def test_a_long_series_is_drawn_with_few_points_and_keeps_its_spike():
+    x = np.zeros(100_003)
+    x[77_777] = -9
+    (line,) = plot_fields(x, 8).axes[0].lines
+    steps, values = line.get_data()
+    assert len(steps) < 10_000
+    assert values.min() == -9
+    assert abs(steps[values.argmin()] - 77_777) < 30
