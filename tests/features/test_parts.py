@@ -160,6 +160,7 @@ def test_a_network_that_uses_its_layers_out_of_order_is_not_folded(monkeypatch):
             return [self.conv(self.norm(images))]
 
     monkeypatch.setattr(backbone, "_middle_stages", lambda *_: NormFirst().eval())
+    monkeypatch.setattr(backbone, "_kept_network", backbone._kept_network.__wrapped__)
     assert not backbone.FrozenBackbone.create(make_config(), pretrained=False).is_folded
 
 
