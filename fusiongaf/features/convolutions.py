@@ -103,8 +103,8 @@ class Convolutions(Part):
         kernel = torch.arange(len(PEAKS), device=x.device)
         index = torch.arange(N_DILATIONS, device=x.device)[:, None]
         positions = (2 * index + (kernel + index) % 2) * count + kernel // 2
-        shares = torch.cat(shares, dim=1).view(x.shape[0], -1, N_BIASES)
-        return shares.index_select(1, positions.flatten()).flatten(1)
+        by_kernel = torch.cat(shares, dim=1).view(x.shape[0], -1, N_BIASES)
+        return by_kernel.index_select(1, positions.flatten()).flatten(1)
 
     def _pass_inputs(self, x: Tensor) -> list[tuple[Tensor, int]]:
         """Each pass's series, as images of one row, and its dilation."""

@@ -33,9 +33,10 @@ def check_int(name: str, value: Any, minimum: int = 1, maximum: int | None = Non
         expected = f"a whole number from {minimum} to {maximum}"
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise OptionTypeError(must_be(name, expected, value))
-    if value < minimum or (maximum is not None and value > maximum):
+    number = int(value)
+    if number < minimum or (maximum is not None and number > maximum):
         raise ValueError(must_be(name, expected, value))
-    return int(value)
+    return number
 
 
 def check_float(

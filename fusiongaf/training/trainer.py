@@ -259,7 +259,7 @@ def _warn_if_long(seconds: float, network: str) -> None:
     duration = f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours"
     message = Message(
         f"one training run will take about {duration} on this CPU. Quicker choices: ",
-        *([] if network == "cnn" else [Option("network", "cnn"), ", "]),
+        "" if network == "cnn" else Message(Option("network", "cnn"), ", "),
         "a smaller ",
         Option("size"),
         ", fewer ",
