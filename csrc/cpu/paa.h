@@ -62,14 +62,24 @@ inline double sum_from_origin(const Sample* samples, Index stride, Index begin, 
   return sum;
 }
 
-KERNEL static void window_means(const Series& series, double origin, const Windows& windows,
+KERNEL static void window_means(const Series& series, double origin, const Windows windows,
                                 Index first_window, Index end_window, double* means) {
   series.dispatch([&](auto samples) {
-    for (Index window = first_window; window < end_window; ++window) {
-      const Index begin = windows.begin(window);
-      const Index end = windows.end(window);
-      const double sum = sum_from_origin(samples, series.stride, begin, end, origin);
-      means[window] = series.has_valid_length ? sum / double(end - begin) : NAN;
+    // Short windows would spend more time on their bounds than on their sums, if those were not
+    // found first, in loops of their own that the compiler can vectorise.
+    constexpr Index BLOCK = 64;
+    Index begins[BLOCK];
+    Index ends[BLOCK];
+    for (Index first = first_window; first < end_window; first += BLOCK) {
+      const Index count = minimum(BLOCK, end_window - first);
+      for (Index k = 0; k < count; ++k) {
+        begins[k] = windows.begin(first + k);
+        ends[k] = windows.end(first + k);
+      }
+      for (Index k = 0; k < count; ++k) {
+        const double sum = sum_from_origin(samples, series.stride, begins[k], ends[k], origin);
+        means[first + k] = series.has_valid_length ? sum / double(ends[k] - begins[k]) : NAN;
+      }
     }
   });
 }
