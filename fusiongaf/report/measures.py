@@ -17,10 +17,10 @@ from fusiongaf.data.gaps import gaps_of, interpolate
 from fusiongaf.data.validation import series_lengths
 from fusiongaf.imaging.inputs import as_tensor
 from fusiongaf.options.messages import Message, Option
+from fusiongaf.report.predictions import origin_columns
 from fusiongaf.report.text import csv_cell
 
 _CHUNK_VALUES = 1 << 20
-_INDEX_COLUMNS = ("file", "id", "start_time", "end_time")
 _WHOLE_NUMBERS = ("longest_diagonal", "longest_vertical")
 _MISSING = "missing values"
 _TOO_SHORT = "too short"
@@ -178,22 +178,16 @@ def _filled(chunk: Split, gaps: np.ndarray) -> np.ndarray:
     return values
 
 
-def _origin_columns(chunk: Split, first: int) -> dict[str, Any]:
-    """Where each series comes from, under the names that `predict` gives these columns."""
-    index = chunk.index
-    columns = {
-        "series": np.arange(first, first + len(chunk)),
-        "group": chunk.groups,
-        "start": chunk.starts,
-        **{name: index[name] for name in _INDEX_COLUMNS if name in index.columns},
-        "target" if "target" in describe_roles(chunk) else "label": chunk.y,
-    }
-    return {name: values for name, values in columns.items() if values is not None}
+def _origin_columns(chunk: Split, first: int) -> dict[str, list[Any]]:
+    """Where each series comes from, and its label or target."""
+    columns = origin_columns(chunk, np.arange(first, first + len(chunk)))
+    if chunk.y is not None:
+        columns["target" if "target" in describe_roles(chunk) else "label"] = chunk.y.tolist()
+    return columns
 
 
 def _origin_frame(chunk: Split, first: int, names: Sequence[str]) -> pl.DataFrame:
     texts: dict[str, list[str | None]] = {name: [None] * len(chunk) for name in names}
-    for name, values in _origin_columns(chunk, first).items():
-        items = values.to_list() if isinstance(values, pl.Series) else values.tolist()
+    for name, items in _origin_columns(chunk, first).items():
         texts[name] = [None if item is None else str(csv_cell(item)) for item in items]
     return pl.DataFrame(texts, schema=dict.fromkeys(names, pl.String))

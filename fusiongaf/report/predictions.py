@@ -18,20 +18,23 @@ def write_predictions(
     file: TextIO, split: Split, positions: np.ndarray, answers: Mapping[str, Iterable[Any]]
 ) -> None:
     """A line for each series: where it comes from, and then its cell in each of `answers`."""
+    places = origin_columns(split, positions)
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow([*places, *answers])
+    for cells in zip(*places.values(), *answers.values(), strict=True):
+        writer.writerow(map(csv_cell, cells))
+
+
+def origin_columns(split: Split, positions: np.ndarray) -> dict[str, list[Any]]:
+    """The columns that say where each series comes from, as far as the split knows."""
     index = split.index
-    optional_columns = {
+    columns = {
         "series": positions,
         "group": split.groups,
         "start": split.starts,
         **{name: index[name] for name in _INDEX_COLUMNS if name in index.columns},
     }
-    places = {
-        name: _as_list(values) for name, values in optional_columns.items() if values is not None
-    }
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*places, *answers])
-    for cells in zip(*places.values(), *answers.values(), strict=True):
-        writer.writerow(map(csv_cell, cells))
+    return {name: _as_list(values) for name, values in columns.items() if values is not None}
 
 
 def _as_list(values: np.ndarray | pl.Series) -> list[Any]:

@@ -45,10 +45,14 @@ def csv_output(
         yield partial(_open_file, out)
 
 
+def refuse_same_file(out: Path, input_file: Path) -> None:
+    if out.exists() and input_file.exists() and out.samefile(input_file):
+        raise FileExistsError(Message(f"{out} is an input. ", _NAME_ANOTHER, "."))
+
+
 def _refuse_inputs(out: Path, inputs: Sequence[Path]) -> None:
     for path in (path.expanduser() for path in inputs):
-        if out.exists() and path.exists() and out.samefile(path):
-            raise FileExistsError(Message(f"{out} is an input. ", _NAME_ANOTHER, "."))
+        refuse_same_file(out, path)
         if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
             problem = f"{out} lies in the data's folder, where it would be read as a recording. "
             raise ValueError(Message(problem, _NAME_ANOTHER, "."))

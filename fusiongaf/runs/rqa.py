@@ -10,7 +10,7 @@ from fusiongaf.data import Dataset
 from fusiongaf.options.checks import must_be
 from fusiongaf.options.imaging import ImagingConfig
 from fusiongaf.options.messages import Message, Option
-from fusiongaf.runs.output import OpenOutput, csv_output
+from fusiongaf.runs.output import OpenOutput, csv_output, refuse_same_file
 from fusiongaf.runs.recordings import load_recordings
 from fusiongaf.runs.source import Note, Source
 
@@ -97,10 +97,7 @@ def _refuse_files_read(out: Path, dataset: Dataset) -> None:
     """A training file brings its test file with it, though DATA does not name that one."""
     for split in dataset.splits.values():
         for path in map(Path, split.origin.files if split.origin else ()):
-            if out.exists() and path.exists() and out.samefile(path):
-                raise FileExistsError(
-                    Message(f"{out} is an input. Name another ", Option("out"), ".")
-                )
+            refuse_same_file(out, path)
 
 
 def _measure(
